@@ -12,7 +12,8 @@
 # The source of a calibration's `report.html`. It works as `report.py` does.
 
 # %%
-from jointdyn.report import audit, calibration
+from jointdyn.features.calibration import report as calibration
+from jointdyn.report import audit
 from jointdyn.report.page import Report
 
 # %% tags=["parameters"]

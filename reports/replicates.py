@@ -12,7 +12,8 @@
 # The source of a simulation study's `report.html`. It works as `report.py` does.
 
 # %%
-from jointdyn.report import audit, replicates
+from jointdyn.features.replicates import report as replicates
+from jointdyn.report import audit
 from jointdyn.report.page import Report
 
 # %% tags=["parameters"]

@@ -14,19 +14,10 @@
 # in the cell tagged `parameters`.
 
 # %%
-from jointdyn.report import (
-    audit,
-    checks,
-    comparison,
-    data,
-    decay,
-    equations,
-    estimates,
-    findings,
-    prediction,
-    scenarios,
-    treatment,
-)
+from jointdyn.features.prediction import report as prediction
+from jointdyn.features.scenarios import report as scenarios
+from jointdyn.features.treatment import report as treatment
+from jointdyn.report import audit, checks, comparison, data, decay, equations, estimates, findings
 from jointdyn.report.page import Report
 from jointdyn.report.text import folded, join
 

@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from jointdyn.calibration.ranks import rank_case
-from jointdyn.calibration.summary import examine
+from jointdyn.features.calibration.ranks import rank_case
+from jointdyn.features.calibration.section import DRAWS
+from jointdyn.features.calibration.summary import examine
 from jointdyn.model.population import one_draw
 from jointdyn.model.pymc_model import draw_priors
 from jointdyn.seeds import generator
-from jointdyn.study.calibration import DRAWS
 
 
 def prior_sampler(experiment, trial, rng):

@@ -5,8 +5,8 @@ import io
 import pandas as pd
 import pytest
 
-from jointdyn.checking import check_study
 from jointdyn.errors import InputError
+from jointdyn.preflight import check_study
 from jointdyn.study.load import load_study
 
 CSV = """\

@@ -9,8 +9,8 @@ from manual import blocks
 from workspace import tiny_visits
 
 import jointdyn
-from jointdyn.model.check import check_start
 from jointdyn.model.population import Population
+from jointdyn.model.validation import check_start
 from jointdyn.pipeline import launch
 
 

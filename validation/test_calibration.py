@@ -8,7 +8,7 @@ import pytest
 import yaml
 from samplers import calibrate, prior_sampler
 
-from jointdyn.calibration.experiment import Experiment
+from jointdyn.features.calibration.experiment import Experiment
 from jointdyn.shipped import shipped
 from jointdyn.study.load import load_study
 from jointdyn.study.variants import fits

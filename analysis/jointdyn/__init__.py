@@ -11,9 +11,9 @@ _PUBLIC = {
     "fit": "api",
     "run": "api",
     "load_fit": "api",
-    "predict": "prediction.api",
-    "accuracy": "prediction.api",
-    "contrasts": "treatment.api",
+    "predict": "features.prediction.api",
+    "accuracy": "features.prediction.api",
+    "contrasts": "features.treatment.api",
     "simulate": "simulation.api",
 }
 

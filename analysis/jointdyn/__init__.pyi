@@ -3,8 +3,8 @@ from jointdyn.api import fit as fit
 from jointdyn.api import load_fit as load_fit
 from jointdyn.api import run as run
 from jointdyn.errors import InputError as InputError
-from jointdyn.prediction.api import accuracy as accuracy
-from jointdyn.prediction.api import predict as predict
+from jointdyn.features.prediction.api import accuracy as accuracy
+from jointdyn.features.prediction.api import predict as predict
+from jointdyn.features.treatment.api import contrasts as contrasts
 from jointdyn.simulation.api import simulate as simulate
 from jointdyn.study.load import load_study as load_study
-from jointdyn.treatment.api import contrasts as contrasts

@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 import yaml
 
-from jointdyn.checking import Checked, check_study
 from jointdyn.data.formats import Request, cell_text, from_frame
 from jointdyn.data.grid import plain_name
 from jointdyn.data.prepare import Given, used_columns
 from jointdyn.data.sources import baseline_columns, raw_files
 from jointdyn.errors import InputError
+from jointdyn.features.scenarios.section import every_fit, scenarios
 from jointdyn.files import atomic, write_text
+from jointdyn.preflight import Checked, check_study
 from jointdyn.study.load import load_study
 from jointdyn.study.messages import nearest
-from jointdyn.study.scenarios import every_fit, scenarios
 from jointdyn.study.schema import Study
 from jointdyn.study.variants import course_fits, fits, override, primary_fit
 

@@ -5,7 +5,7 @@ from pytensor.graph.fg import FunctionGraph
 from pytensor.tensor.subtensor import AdvancedIncSubtensor
 from scipy import linalg
 
-from jointdyn.inference.lowering import lower
+from jointdyn.inference.backend.lowering import lower
 
 
 def test_each_plain_node_gives_numpys_answer():

@@ -9,10 +9,10 @@ from known_fit import known_fit, study_of
 from jointdyn.assessment.draws import Fitted
 from jointdyn.assessment.findings import findings_table
 from jointdyn.errors import InputError
+from jointdyn.features.prediction.api import predict
 from jointdyn.inference.stored import Fit
 from jointdyn.inference.two_step import in_two_steps
 from jointdyn.model.joint import JointModel
-from jointdyn.prediction.api import predict
 from jointdyn.shipped import shipped
 from jointdyn.simulation.trial import simulate_trial
 from jointdyn.study.variants import override

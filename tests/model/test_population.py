@@ -8,12 +8,12 @@ from scipy import stats
 from toy_model import CURRENT, FAILURE, GENERAL, Toy, toy_study, toy_trial
 
 from jointdyn.errors import InputError
-from jointdyn.model.check import check_prior_names, check_start
 from jointdyn.model.evaluator import Evaluator
 from jointdyn.model.joint import JointModel
 from jointdyn.model.population import one_draw
 from jointdyn.model.pymc_model import draw_priors, log_priors
 from jointdyn.model.tensors import leaves, numeric
+from jointdyn.model.validation import check_prior_names, check_start
 
 MODELS = {
     "mixture": (FAILURE | {"law": "dirichlet_process"}, {"error": "skew_t"}),

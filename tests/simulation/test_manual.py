@@ -10,8 +10,8 @@ from manual import blocks, page
 
 import jointdyn
 from jointdyn.cli.app import main
+from jointdyn.features.treatment.section import Treatment
 from jointdyn.study.simulation import Covariate, Simulation, Visits
-from jointdyn.study.treatment import Treatment
 
 
 @pytest.mark.parametrize(

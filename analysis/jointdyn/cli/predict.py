@@ -50,8 +50,8 @@ def predict(
         raise InputError(f"{out} is not empty, and is left as it is. Choose another with --out.")
 
     from jointdyn.data.export import export_csv
+    from jointdyn.features.prediction import api
     from jointdyn.figures.style import styled
-    from jointdyn.prediction import api
 
     with warnings.catch_warnings(record=True) as cautions:
         found = api.predict(

@@ -52,7 +52,7 @@ def check(study: StudyFile) -> None:
 
     loaded = load_study(study)
 
-    from jointdyn.checking import check_study
+    from jointdyn.preflight import check_study
 
     say(str(check_study(loaded, {})))
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import pandas as pd
 
 from jointdyn.data.trial import Trial
+from jointdyn.features.scenarios.section import scenarios
 from jointdyn.study.messages import listing
 from jointdyn.study.parts import Event, Marker
-from jointdyn.study.scenarios import scenarios
 from jointdyn.study.schema import Study
 from jointdyn.study.variants import course_fits, fits, primary_fit
 

@@ -19,11 +19,11 @@ from jointdyn.inference.sampling import Draws, Run
 from jointdyn.inference.stored import Fit, variable_name
 from jointdyn.inference.target import Target
 from jointdyn.inference.two_step import in_two_steps, needs_first_step
-from jointdyn.model.check import check_start
 from jointdyn.model.joint import JointModel
 from jointdyn.model.population import Population
 from jointdyn.model.pymc_model import draw_priors, log_priors
 from jointdyn.model.tensors import Array, Arrays, numeric
+from jointdyn.model.validation import check_start
 from jointdyn.seeds import derive_seed, generator
 from jointdyn.study.messages import refuse
 from jointdyn.study.schema import Study

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import linalg, optimize
 
-from jointdyn.inference.compiled import Bound
+from jointdyn.inference.backend.compiled import Bound
 from jointdyn.inference.target import Target
 from jointdyn.inference.whitening import Whitening
 from jointdyn.model.tensors import Array

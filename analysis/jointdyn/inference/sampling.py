@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from jointdyn.inference import pilot
-from jointdyn.inference.chains import Chains, Settings, run_chains
+from jointdyn.inference.backend.chains import Chains, Settings, run_chains
 from jointdyn.inference.diagnostics import Gate, summarise
 from jointdyn.inference.target import Target
 from jointdyn.inference.whitening import Whitening

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from jointdyn.data.trial import Trial
-from jointdyn.inference.compiled import Bound, compile_density
+from jointdyn.inference.backend.compiled import Bound, compile_density
 from jointdyn.inference.density import density_arrays, whitened_density, whitening_inputs
 from jointdyn.inference.whitening import Whitening
 from jointdyn.model.population import Population

@@ -9,14 +9,14 @@ _READS = ("seed", "simulation", "data", *MODEL)
 
 MODELS = Step(
     "calibration_models",
-    "jointdyn.calibration.steps:write_models",
+    "jointdyn.features.calibration.steps:write_models",
     reads=(*_READS, "variants"),
     aggregate=("models/*.json", "tables/*.csv"),
     local=True,
 )
 BATCH = Step(
     "calibration",
-    "jointdyn.calibration.steps:write_batch",
+    "jointdyn.features.calibration.steps:write_batch",
     reads=(*_READS, "sampler", "comparison.draws"),
     aggregate=("*.csv",),
     packages=("nutpie",),
@@ -24,11 +24,11 @@ BATCH = Step(
 )
 SUMMARY = Step(
     "calibration_summary",
-    "jointdyn.calibration.summary:write_summary",
+    "jointdyn.features.calibration.summary:write_summary",
     reads=(*_READS, "variants", "calibration"),
     aggregate=("tables/*.csv",),
 )
-FIGURES = Step("calibration_figures", "jointdyn.figures.calibration:write_figures")
+FIGURES = Step("calibration_figures", "jointdyn.features.calibration.figures:write_figures")
 CALIBRATION_STEPS = (MODELS, BATCH, SUMMARY, FIGURES)
 
 

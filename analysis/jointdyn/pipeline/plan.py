@@ -1,19 +1,17 @@
 """The jobs of a study, in an order in which they can run."""
 
-import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import reduce
-from pathlib import PurePath
 from typing import Any
 
 from jointdyn.pipeline.software import software
 from jointdyn.pipeline.steps import Job, Step, digest
 from jointdyn.study.schema import Study
+from jointdyn.study.shareable import _file_alone, _rewrite, shareable
 
 MODEL = ("markers", "event", "effects", "approach", "time_scale", "priors", "data.time_unit")
 WHOLE_STUDY = tuple(Study.model_fields)
-WITHHELD = "withheld"
 
 
 @dataclass
@@ -92,27 +90,3 @@ class Plan:
 
 def _setting(section: dict[str, Any] | None, key: str) -> Any:
     return None if section is None else section[key]
-
-
-def shareable(study: Study) -> dict[str, Any]:
-    """The settings as records hold them: with no folder, and no row filter that lists subjects."""
-    names_id = re.compile(rf"(?<!\w){re.escape(study.data.id.strip())}(?!\w)", re.IGNORECASE)
-
-    def rewrite(key: str, text: str) -> str:
-        lists_ids = key.endswith("_where") and names_id.search(text)
-        return WITHHELD if lists_ids else _file_alone(key, text)
-
-    return _rewrite(study.model_dump(), rewrite)
-
-
-def _file_alone(key: str, text: str) -> str:
-    return PurePath(text).name if key.endswith((".data.visits", ".data.subjects")) else text
-
-
-def _rewrite(settings: Any, change: Callable[[str, str], str], key: str = "") -> Any:
-    """Change each text by its dotted key, inside the variants too."""
-    if isinstance(settings, dict):
-        return {k: _rewrite(value, change, f"{key}.{k}") for k, value in settings.items()}
-    if isinstance(settings, list | tuple):
-        return [_rewrite(item, change, key) for item in settings]
-    return change(key, settings) if isinstance(settings, str) else settings

@@ -8,13 +8,13 @@ from functools import partial
 from typing import Any
 
 from jointdyn.data.sources import data_slice
+from jointdyn.features.scenarios.section import PRIMARY, every_fit, scenarios
 from jointdyn.pipeline.calibration_steps import CALIBRATION_STEPS, add_calibration
 from jointdyn.pipeline.plan import MODEL, WHOLE_STUDY, Plan
 from jointdyn.pipeline.replicate_steps import REPLICATE_STEPS, add_replicates
 from jointdyn.pipeline.sources import source_hashes
 from jointdyn.pipeline.steps import Job, Step, digest
 from jointdyn.study.generating import generating_study
-from jointdyn.study.scenarios import PRIMARY, every_fit, scenarios
 from jointdyn.study.schema import Study
 from jointdyn.study.variants import course_fits, fits, primary_fit
 
@@ -78,28 +78,28 @@ SCENARIO = replace(
 )
 SCENARIO_TABLE = Step(
     "scenario_table",
-    "jointdyn.assessment.scenarios:write_scenarios",
+    "jointdyn.features.scenarios.table:write_scenarios",
     reads=("variants", "primary", "scenarios", "findings"),
     aggregate=("tables/scenarios.csv",),
 )
-SCENARIO_FIGURE = Step("scenario_figure", "jointdyn.figures.scenarios:write_figure")
+SCENARIO_FIGURE = Step("scenario_figure", "jointdyn.features.scenarios.figures:write_figure")
 ARMS = Step(
     "arms",
-    "jointdyn.treatment.arms:write_arms",
+    "jointdyn.features.treatment.arms:write_arms",
     reads=("treatment", "markers", "event", "data.time_unit"),
     aggregate=("tables/*.csv",),
     local=True,
 )
 CONTRASTS = Step(
     "contrasts",
-    "jointdyn.treatment.contrasts:write_contrasts",
+    "jointdyn.features.treatment.contrasts:write_contrasts",
     reads=("seed", "treatment"),
     aggregate=("tables/*.csv",),
 )
-CONTRAST_FIGURES = Step("contrast_figures", "jointdyn.figures.treatment:write_figures")
+CONTRAST_FIGURES = Step("contrast_figures", "jointdyn.features.treatment.figures:write_figures")
 FOLD = Step(
     "fold",
-    "jointdyn.prediction.folds:write_fold",
+    "jointdyn.features.prediction.folds:write_fold",
     reads=("seed", *MODEL, "sampler", "comparison", "prediction.folds"),
     aggregate=FIT.aggregate,
     packages=FIT.packages,
@@ -108,12 +108,12 @@ FOLD = Step(
 )
 ACCURACY = Step(
     "accuracy",
-    "jointdyn.prediction.accuracy:write_accuracy",
+    "jointdyn.features.prediction.accuracy:write_accuracy",
     reads=("seed", "prediction"),
     aggregate=("tables/*.csv",),
     patient_level=("tables/risks.csv",),
 )
-ACCURACY_FIGURES = Step("accuracy_figures", "jointdyn.figures.prediction:write_figures")
+ACCURACY_FIGURES = Step("accuracy_figures", "jointdyn.features.prediction.figures:write_figures")
 REPORT = Step(
     "report",
     "jointdyn.report.render:write_report",

@@ -1,9 +1,9 @@
 """The steps of a simulation study, and the jobs that a study with `replicates` makes of them."""
 
+from jointdyn.features.replicates.validation import designs
 from jointdyn.pipeline.batches import add_batches
 from jointdyn.pipeline.plan import MODEL, WHOLE_STUDY, Plan
 from jointdyn.pipeline.steps import Job, Step
-from jointdyn.study.designs import designs
 from jointdyn.study.variants import fits
 
 DESIGNS_CHECK = Step(
@@ -11,13 +11,13 @@ DESIGNS_CHECK = Step(
 )
 DESIGN = Step(
     "design",
-    "jointdyn.replicates.design:write_design",
+    "jointdyn.features.replicates.design:write_design",
     reads=("seed", "simulation", "data", *MODEL, "replicates.censor_by", "replicates.times"),
     aggregate=("design.json",),
 )
 REPLICATES = Step(
     "replicates",
-    "jointdyn.replicates.fitting:write_batch",
+    "jointdyn.features.replicates.fitting:write_batch",
     reads=("seed", "data", *MODEL, "sampler", "comparison", "replicates.criteria"),
     aggregate=("outcomes.csv", "estimates.csv"),
     packages=("nutpie",),
@@ -25,13 +25,13 @@ REPLICATES = Step(
 )
 PERFORMANCE = Step(
     "performance",
-    "jointdyn.replicates.summary:write_summary",
+    "jointdyn.features.replicates.summary:write_summary",
     reads=WHOLE_STUDY,
     aggregate=("tables/*.csv",),
 )
 PERFORMANCE_FIGURES = Step(
     "performance_figures",
-    "jointdyn.figures.replicates:write_figures",
+    "jointdyn.features.replicates.figures:write_figures",
     reads=("variants", "primary"),
 )
 REPLICATE_STEPS = (DESIGNS_CHECK, DESIGN, REPLICATES, PERFORMANCE, PERFORMANCE_FIGURES)

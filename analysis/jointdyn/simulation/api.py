@@ -5,8 +5,8 @@ from typing import Any
 from jointdyn.api import StudyLike
 from jointdyn.simulation.trial import Simulated, simulate_trial
 from jointdyn.study.load import load_study
+from jointdyn.study.parsing import validate
 from jointdyn.study.schema import Study
-from jointdyn.study.validate import validate
 
 
 def simulate(study: StudyLike, **design: Any) -> Simulated:

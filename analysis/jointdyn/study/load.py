@@ -9,14 +9,15 @@ from typing import Any, ClassVar
 import yaml
 
 from jointdyn.errors import InputError
-from jointdyn.study.calibrated import calibration_problems
-from jointdyn.study.designs import designs
+from jointdyn.features.calibration.validation import calibration_problems
+from jointdyn.features.prediction.validation import prediction_problems
+from jointdyn.features.replicates.validation import designs
+from jointdyn.features.scenarios.section import scenarios
+from jointdyn.features.treatment.validation import treatment_problems
 from jointdyn.study.messages import refuse
-from jointdyn.study.questions import question_problems
-from jointdyn.study.scenarios import scenarios
+from jointdyn.study.parsing import validate
 from jointdyn.study.schema import Study
 from jointdyn.study.text import decode
-from jointdyn.study.validate import validate
 from jointdyn.study.variants import course_fits, fits, primary_fit
 
 MAX_BYTES = 1_000_000
@@ -64,7 +65,8 @@ def _checked(mapping: Mapping[str, Any], folder: Path) -> Study:
         raise InputError("data.folder: unknown key. Put the folder in the path of each file.")
     data = study.data.model_copy(update={"folder": folder.absolute()})
     study = study.model_copy(update={"data": data})
-    refuse(question_problems(fits(study)[primary_fit(study)]))
+    primary = fits(study)[primary_fit(study)]
+    refuse([*prediction_problems(primary), *treatment_problems(primary)])
     refuse(calibration_problems(study))
     if study.replicates:
         designs(study)

@@ -4,15 +4,15 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from jointdyn.study.calibration import Calibration
+from jointdyn.features.calibration.section import Calibration
+from jointdyn.features.prediction.section import Prediction
+from jointdyn.features.replicates.section import Replicates
+from jointdyn.features.treatment.section import Treatment
 from jointdyn.study.findings import Findings
 from jointdyn.study.parts import DECAY_SPAN_DAYS, Event, Marker, Priors
-from jointdyn.study.prediction import Prediction
-from jointdyn.study.replicates import Replicates
 from jointdyn.study.section import Section
 from jointdyn.study.simulation import Simulation
 from jointdyn.study.source import DAYS_IN, Data
-from jointdyn.study.treatment import Treatment
 
 
 class Sampler(Section):
@@ -61,3 +61,10 @@ class Study(Section):
         if self.time_scale is None and any(m.mean == "biexponential" for m in self.markers):
             return DECAY_SPAN_DAYS / DAYS_IN[self.data.time_unit]
         return self.time_scale
+
+    @property
+    def curve_names(self) -> list[str]:
+        """Being free of every cause and then, if causes compete, each one's incidence."""
+        if self.event is None:
+            return []
+        return ["survival", *(f"incidence({cause})" for cause in self.event.causes or [])]

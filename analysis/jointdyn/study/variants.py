@@ -10,10 +10,10 @@ from typing import Any
 from jointdyn.errors import InputError
 from jointdyn.study.approach import users_of
 from jointdyn.study.messages import nearest, refuse
+from jointdyn.study.parsing import validate
 from jointdyn.study.parts import Course, Marker
 from jointdyn.study.schema import Study
-from jointdyn.study.support import FOLDER_NAME, unsupported
-from jointdyn.study.validate import validate
+from jointdyn.study.validation import FOLDER_NAME, unsupported
 
 MAX_FITS = 256
 COURSES: dict[Course, list[str]] = {

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from jointdyn.checking import check_generating_models
+from jointdyn.preflight import check_generating_models
 from jointdyn.study.schema import Study
 
 

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from jointdyn.data.store import load_trial
-from jointdyn.model.check import check_prior_names
-from jointdyn.study.scenarios import every_fit
+from jointdyn.features.scenarios.section import every_fit
+from jointdyn.model.validation import check_prior_names
 from jointdyn.study.schema import Study
 
 

@@ -1,0 +1,128 @@
+"""Predicting from Python."""
+
+import os
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from jointdyn.api import load_fit
+from jointdyn.data.prepare import Given, prepare_new
+from jointdyn.data.trial import Trial
+from jointdyn.errors import InputError
+from jointdyn.features.prediction.accuracy import Accuracy, assess
+from jointdyn.features.prediction.dynamic import Forecast, look_ahead
+from jointdyn.features.prediction.validation import new_subject_problems, prediction_problems
+from jointdyn.inference.stored import Fit
+from jointdyn.model.tensors import Array
+from jointdyn.study.messages import listing, refuse
+from jointdyn.study.parsing import validate
+from jointdyn.study.schema import Study
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+FitLike = Fit | str | os.PathLike[str]
+
+
+@dataclass(frozen=True, repr=False)
+class Prediction(Forecast):
+    study: Study
+
+    def plot(self, ids: Sequence[str] | None = None) -> "Figure":
+        """A row of panels for each of these subjects, or else of the first six."""
+        from jointdyn.features.prediction.figures import forecast_figure
+        from jointdyn.figures.style import styled
+
+        if unknown := sorted(set(ids or []) - set(self.subjects["id"])):
+            raise InputError(f"ids: nothing was predicted for {listing(unknown)}.")
+        with styled():
+            return forecast_figure(self.study, self, ids)
+
+
+def predict(
+    fit: FitLike,
+    visits: Given,
+    subjects: Given | None = None,
+    *,
+    landmark: float | None = None,
+    horizon: float | None = None,
+    times: Sequence[float] | None = None,
+    event_free: bool = True,
+    draws: int = 400,
+    seed: int = 0,
+) -> Prediction:
+    """For new subjects, whose tables have the columns of the fitted trial's but need no event.
+
+    Each is taken to be free of the event at `landmark`, by default their last measurement, and
+    later visits are not used. Curves run for `horizon` beyond it, or are given at `times`, which
+    count from time 0. Without `event_free`, nothing is assumed of the event or predicted for it.
+    `draws` is how many of the fit's population draws are used.
+    """
+    _check_numbers(landmark, horizon, times, draws)
+    fit = opened(fit)
+    model = fit.model
+    refuse(new_subject_problems(model.study, "predict"))
+    kinds = model.facts["kinds"]
+    trial = prepare_new(model.study, visits, subjects, scalings=model.scalings, kinds=kinds)
+    landmarks = _last_seen(trial) if landmark is None else np.full(len(trial), float(landmark))
+    found = look_ahead(
+        fit, trial, landmarks, horizon, times, event_free=event_free, draws=draws, seed=seed
+    )
+    cautions = {
+        "rest on few effective draws, and are marked as not reliable": ~found.subjects["reliable"],
+        "are far outside the fitted trial, and are marked as unusual. Check the units of their "
+        "times and values": found.subjects["unusual"],
+    }
+    for words, applies in cautions.items():
+        if ids := found.subjects["id"][applies].tolist():
+            warnings.warn(f"The predictions for {listing(ids)} {words}.", stacklevel=2)
+    return Prediction(**vars(found), study=model.study)
+
+
+def accuracy(
+    fit: FitLike, trial: Trial, *, landmarks: Sequence[float], horizons: Sequence[float]
+) -> Accuracy:
+    """In-sample accuracy, on the trial that was fitted: `jointdyn.check(study).trial`."""
+    fit = opened(fit)
+    section = {"landmarks": list(landmarks), "horizons": list(horizons)}
+    study = validate(fit.model.study.model_dump() | {"prediction": section})
+    refuse(prediction_problems(study))
+    require_same_scales(fit, trial)
+    return assess(study, "main", fit, trial, {})
+
+
+def opened(fit: FitLike) -> Fit:
+    fit = fit if isinstance(fit, Fit) else load_fit(fit)
+    if not fit.converged:
+        warnings.warn("This fit did not converge, so do not rely on its results.", stacklevel=3)
+    return fit
+
+
+def require_same_scales(fit: Fit, trial: Trial) -> None:
+    if any(trial.scalings.get(name) != scaling for name, scaling in fit.model.scalings.items()):
+        raise InputError("trial: it is not the one that was fitted. Give that study's `.trial`.")
+
+
+def _check_numbers(
+    landmark: float | None, horizon: float | None, times: Sequence[float] | None, draws: int
+) -> None:
+    if landmark is not None and not 0 <= landmark < np.inf:
+        raise InputError(f"landmark: give a time from 0, not {landmark}.")
+    if horizon is not None and not 0 < horizon < np.inf:
+        raise InputError(f"horizon: give a positive length of time, not {horizon}.")
+    if times is not None and horizon is not None:
+        raise InputError("give `horizon` or `times`, not both.")
+    if times is not None and not (len(times) and all(0 <= time < np.inf for time in times)):
+        raise InputError("times: give one or more times from 0.")
+    if draws < 40:
+        raise InputError("draws: intervals need 40 or more.")
+
+
+def _last_seen(trial: Trial) -> Array:
+    last = np.zeros(len(trial))
+    for rows in trial.measurements.values():
+        np.maximum.at(last, rows["subject"].to_numpy(), rows["time"].to_numpy())
+    return last

@@ -1,0 +1,201 @@
+"""What lies ahead of subjects who are free of the event at a landmark, given their histories."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from jointdyn.assessment.tables import QUANTILES, stack
+from jointdyn.data.trial import Scaling, Trial
+from jointdyn.errors import InputError
+from jointdyn.features.prediction.effects import KEPT, EffectSampler, SubjectDraws
+from jointdyn.inference.stored import Fit
+from jointdyn.model.evaluator import Evaluator
+from jointdyn.model.incidence import Incidence, crossed
+from jointdyn.model.joint import JointModel
+from jointdyn.model.tensors import Array, Arrays, as_arrays
+from jointdyn.seeds import generator
+
+# A landmark beyond this many of the model's time scales is far outside any trial's follow-up.
+_FURTHEST = 5
+_STEPS_AHEAD, _STEPS_BEHIND = 20, 10
+_SUBJECTS_AT_ONCE, _NUMBERS_AT_ONCE = 1000, 6_000_000
+# A visit this close to the landmark, relatively, is on it.
+_SAME = 1e-9
+
+
+def until(trial: Trial, landmarks: Array, *, event_free: bool = True) -> Trial:
+    """All that is known of each subject at their landmark."""
+    measurements = {
+        name: rows[rows["time"] <= landmarks[rows["subject"]] * (1 + _SAME)]
+        for name, rows in trial.measurements.items()
+    }
+    events = pd.DataFrame({"entry": 0.0, "lower": landmarks, "upper": np.inf, "cause": 0})
+    known = event_free and landmarks.any()
+    return replace(trial, measurements=measurements, events=events if known else None)
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """`event` and `markers` have a row for each `id`, `quantity` and `time`.
+
+    `history` holds the measurements that were used. Markers are on their transformed scale.
+    """
+
+    subjects: pd.DataFrame
+    event: pd.DataFrame
+    markers: pd.DataFrame
+    history: pd.DataFrame
+
+
+def look_ahead(
+    fit: Fit,
+    trial: Trial,
+    landmarks: Array,
+    horizon: float | None = None,
+    times: Sequence[float] | None = None,
+    *,
+    event_free: bool = True,
+    draws: int = 200,
+    seed: int = 0,
+) -> Forecast:
+    """By default, curves end at the model's time scale, or a quarter of it beyond the landmark."""
+    start, span = landmarks[:, None], fit.model.time_scale
+    predicts_event = event_free and fit.model.event is not None
+    if times is None:
+        reach = horizon or np.maximum(span - start, span / 4)
+        event_times = start + reach * np.linspace(0, 1, _STEPS_AHEAD + 1)
+        behind = start * np.linspace(0, 1, _STEPS_BEHIND, endpoint=False) ** 2
+        marker_times = np.hstack([behind, event_times])
+    else:
+        marker_times = np.tile(np.unique(np.asarray(times, float)), (len(trial), 1))
+        event_times = np.maximum(np.hstack([start, marker_times]), start)
+        if predicts_event and max(times) <= landmarks.min():
+            raise InputError(
+                f"times: none is after the landmark, {landmarks.min():g}. They count from time 0; "
+                "`horizon` counts from the landmark."
+            )
+    histories = until(trial, landmarks, event_free=predicts_event)
+    forecaster = Forecaster(fit.model, fit.thinned_values(draws), seed)
+    subjects, event, markers = forecaster.forecast(
+        histories, event_times if predicts_event else None, marker_times
+    )
+    used, every = (
+        sum(np.bincount(rows["subject"], minlength=len(trial)) for rows in t.measurements.values())
+        for t in (histories, trial)
+    )
+    subjects.insert(1, "landmark", landmarks)
+    subjects["unusual"] |= landmarks > _FURTHEST * span
+    subjects = subjects.assign(measurements=used, later_measurements_unused=every - used)
+    event, markers = (
+        table.drop_duplicates(["id", "quantity", "time"], ignore_index=True)
+        if len(table)
+        else table
+        for table in (event, markers)
+    )
+    return Forecast(subjects.assign(converged=fit.converged), event, markers, _history(histories))
+
+
+def _history(trial: Trial) -> pd.DataFrame:
+    tables = []
+    for name, rows in trial.measurements.items():
+        scaling = trial.scalings.get(name, Scaling())
+        value = scaling.centre + scaling.scale * rows["value"]
+        rows = rows.assign(id=trial.ids[rows["subject"]], marker=name, value=value)
+        tables.append(rows[["id", "marker", "time", "value", "censoring"]])
+    return pd.concat(tables, ignore_index=True)
+
+
+class Forecaster:
+    """`values` are population draws. A new subject's data do not update them."""
+
+    def __init__(self, model: JointModel, values: Arrays, seed: int = 0) -> None:
+        # A new subject may be beyond a limit that nobody in the fitted trial was.
+        censored = {f"{name}.censored": True for name in model.markers}
+        self.model = JointModel(model.study, model.facts | censored)
+        self.evaluator = Evaluator(self.model)
+        self.sampler = EffectSampler(self.model, values, seed)
+        self.rng = generator(seed, "new measurements")
+
+    def forecast(
+        self, histories: Trial, event_times: Array | None, marker_times: Array | None = None
+    ) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+        """Times have a row a subject; the event's first is the landmark."""
+        subjects: list[pd.DataFrame] = []
+        events: list[pd.DataFrame] = []
+        markers: list[pd.DataFrame] = []
+        for chunk in _chunks(len(histories), _SUBJECTS_AT_ONCE):
+            group = histories.take(chunk)
+            draws = self.sampler.sample(group)
+            checks = {"effective_draws": draws.effective_size.round(), "reliable": draws.reliable}
+            subjects.append(pd.DataFrame({"id": group.ids} | checks | {"unusual": draws.unusual}))
+            if event_times is not None:
+                events += self._summaries(self._event, group, draws, event_times[chunk])
+            if marker_times is not None:
+                markers += self._summaries(self._markers, group, draws, marker_times[chunk])
+        return stack(subjects), stack(events), stack(markers)
+
+    def _event(
+        self, covariates: pd.DataFrame, times: Array
+    ) -> tuple[list[str], Callable[..., Array]]:
+        return self.model.study.curve_names, Incidence(self.evaluator, covariates, times)
+
+    def _markers(
+        self, covariates: pd.DataFrame, times: Array
+    ) -> tuple[list[str], Callable[..., Array]]:
+        rows, markers = crossed(covariates, times), self.model.markers
+        designs = as_arrays({name: marker.curve.design(rows) for name, marker in markers.items()})
+
+        def at_draw(p: Arrays, effects: Array) -> Array:
+            curves = []
+            for name, design in designs.items():
+                outcome, scaling = markers[name].outcome, self.model.scalings.get(name, Scaling())
+                mean = self.evaluator.curve(name, p, effects, design)
+                measured = outcome.draw(
+                    self.rng, p, mean, self.evaluator.log_u(name, effects, design)
+                )
+                curves += [
+                    scaling.centre + scaling.scale * x for x in (outcome.expected(mean), measured)
+                ]
+            return np.array(curves)
+
+        return [f"{kind}({name})" for name in markers for kind in ("mean", "measurement")], at_draw
+
+    def _summaries(
+        self,
+        curves_for: Callable[[pd.DataFrame, Array], tuple[list[str], Callable[..., Array]]],
+        group: Trial,
+        draws: SubjectDraws,
+        times: Array,
+    ) -> Iterator[pd.DataFrame]:
+        count, steps = len(self.sampler.draws), times.shape[1]
+        for chunk in _chunks(len(group), _NUMBERS_AT_ONCE // (count * KEPT * steps) + 1):
+            copies = np.repeat(chunk, KEPT)
+            names, at_draw = curves_for(group.covariates.iloc[copies], times[copies])
+            curves = np.empty((count, KEPT, len(chunk), len(names), steps), np.float32)
+            for at, (p, effects) in enumerate(zip(self.sampler.draws, draws.effects, strict=True)):
+                found = at_draw(p, effects[:, chunk].reshape(len(effects), -1))
+                curves[at] = found.reshape(len(names), len(chunk), KEPT, steps).transpose(
+                    2, 1, 0, 3
+                )
+            yield _table(curves.reshape(count * KEPT, -1), group.ids[chunk], names, times[chunk])
+
+
+def _table(curves: Array, ids: Array, names: Sequence[str], times: Array) -> pd.DataFrame:
+    ordered = np.ascontiguousarray(curves.T)
+    ordered.sort()
+    places = {name: round(level * (len(curves) - 1)) for name, level in QUANTILES.items()}
+    columns = {
+        "id": np.repeat(ids, len(names) * times.shape[1]),
+        "quantity": np.tile(np.repeat(names, times.shape[1]), len(ids)),
+        "time": np.repeat(times, len(names), axis=0).ravel(),
+        "mean": ordered.mean(axis=1, dtype=float),
+    }
+    return pd.DataFrame(
+        columns | {name: ordered[:, at].astype(float) for name, at in places.items()}
+    )
+
+
+def _chunks(count: int, most: int) -> list[Array]:
+    return np.array_split(np.arange(count), -(-count // most))

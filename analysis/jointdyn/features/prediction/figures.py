@@ -1,0 +1,161 @@
+"""Subjects' dynamic predictions, and their accuracy."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from jointdyn.assessment.tables import read_table, stack
+from jointdyn.data.store import load_trial
+from jointdyn.features.prediction.accuracy import JOINT, REFERENCE
+from jointdyn.features.prediction.dynamic import Forecast, look_ahead
+from jointdyn.figures.sheet import Sheet
+from jointdyn.figures.style import (
+    BLUE,
+    COLOURS,
+    GREY,
+    INK,
+    RED,
+    legend,
+    panels,
+    time_label,
+)
+from jointdyn.inference.stored import Fit
+from jointdyn.study.schema import Study
+
+_MOST_SUBJECTS, _MOST_PANELS = 6, 12
+_MODELS = {JOINT: (BLUE, "Joint model"), REFERENCE: (RED, "Baseline covariates only")}
+
+
+def forecast_figure(study: Study, found: Forecast, ids: Sequence[str] | None = None) -> Figure:
+    subjects = found.subjects.set_index("id")
+    ids = list(subjects.index[:_MOST_SUBJECTS]) if ids is None else ids
+    columns = len(study.markers) + bool(len(found.event))
+    figure, axes = panels(len(ids) * columns, columns, height=2.2, sharey="col")
+    for at, id_ in enumerate(ids):
+        row, subject = axes[at * columns : (at + 1) * columns], subjects.loc[id_]
+        courses, history = (t[t["id"] == id_] for t in (found.markers, found.history))
+        for panel, marker in zip(row, study.markers, strict=False):
+            _marker(panel, marker.name, courses, history[history["marker"] == marker.name])
+            panel.set_ylabel(marker.label)
+        if len(found.event):
+            _event(row[-1], found.event[found.event["id"] == id_])
+            row[-1].set_xlim(row[0].get_xlim())
+        for panel in row:
+            panel.axvline(subject["landmark"], color=GREY, linestyle=":", label="Landmark")
+        faults = {"NOT CONVERGED": "converged", "NOT RELIABLE": "reliable"}
+        marks = [words for words, sound in faults.items() if not subject[sound]]
+        marks += ["UNUSUAL"] if subject["unusual"] else []
+        row[0].set_title(", ".join([f"{study.data.id} {id_[:40]}", *marks]))
+    figure.supxlabel(time_label(study))
+    legend(figure, columns=3)
+    return figure
+
+
+def _marker(axes: Axes, name: str, courses: pd.DataFrame, history: pd.DataFrame) -> None:
+    bands = (("measurement", 0.1, "A measurement, 95%"), ("mean", 0.25, "Expected value, 95%"))
+    for kind, alpha, label in bands:
+        rows = courses[courses["quantity"] == f"{kind}({name})"]
+        _band(axes, rows, BLUE, alpha, label)
+    axes.plot(rows["time"], rows["mean"], color=BLUE, marker="." if len(rows) < 5 else "")
+    signs = {0: ("o", "Measured"), -1: ("v", "Under the limit"), 1: ("^", "Over the limit")}
+    for side, (sign, label) in signs.items():
+        if len(points := history[history["censoring"] == side]):
+            axes.plot(points["time"], points["value"], sign, color=INK, markersize=3, label=label)
+
+
+def _event(axes: Axes, curves: pd.DataFrame) -> None:
+    names = curves["quantity"].unique()
+    for at, name in enumerate(names[1:] if len(names) > 1 else names):
+        rows, colour = curves[curves["quantity"] == name], COLOURS[(at + 1) % len(COLOURS)]
+        _band(axes, rows, colour, 0.2)
+        label = name.removeprefix("incidence(").removesuffix(")") if len(names) > 1 else None
+        axes.plot(rows["time"], rows["mean"], color=colour, label=label)
+    axes.set(ylim=(0, 1.02), ylabel="Cumulative incidence" if len(names) > 1 else "Event-free")
+
+
+def _band(axes: Axes, rows: pd.DataFrame, colour: str, alpha: float, label: str = "") -> None:
+    limits = rows["q2.5"], rows["q97.5"]
+    if len(rows) == 1:
+        axes.vlines(rows["time"], *limits, color=colour, alpha=alpha, linewidth=6, label=label)
+    else:
+        axes.fill_between(rows["time"], *limits, color=colour, alpha=alpha, lw=0, label=label)
+
+
+def write_figures(
+    study: Study, name: str, accuracy: Path, fit: Path, data: Path, out: Path
+) -> dict[str, str]:
+    scores, calibration, risks = (
+        read_table(accuracy / "tables" / f"{file}.csv")
+        for file in ("accuracy", "calibration", "risks")
+    )
+    with Sheet(out, study) as sheet:
+        _scores(sheet, scores)
+        if len(calibration):
+            _calibration(sheet, calibration)
+        _examples(sheet, name, Fit.load(fit), data, risks)
+    return sheet.levels
+
+
+def _window(study: Study, cause: str, landmark: float, horizon: float) -> str:
+    span = f"{study.data.time_unit} {landmark:g} to {landmark + horizon:g}"
+    return span if cause == "event" else f"{cause}, {span}"
+
+
+def _scores(sheet: Sheet, table: pd.DataFrame) -> None:
+    keys = ["cause", "landmark", "horizon"]
+    windows = list(table[keys].drop_duplicates().itertuples(index=False, name=None))
+    figure, axes = sheet.panels(2, 2, height=0.9 + 0.55 * len(windows), sharey=True)
+    titles = {"auc": "AUC (higher is better)", "brier": "Brier score (lower is better)"}
+    shown = table[table["model"].isin(_MODELS) & table["measure"].isin(titles)]
+    for panel, (measure, title) in zip(axes, titles.items(), strict=True):
+        series = shown[shown["measure"] == measure].groupby(["model", "validation"], sort=False)
+        for at, ((model, validation), rows) in enumerate(series):
+            places = [windows.index(window) for window in rows[keys].itertuples(index=False)]
+            y = np.array(places) + 0.17 * (at - (len(series) - 1) / 2)
+            colour, label = _MODELS[model]
+            panel.hlines(y, rows["q2.5"], rows["q97.5"], color=colour)
+            face = "white" if validation == "in-sample" else colour
+            panel.plot(rows["estimate"], y, "o", c=colour, mfc=face, label=f"{label}, {validation}")
+        panel.set_xlabel(title)
+    axes[0].set_yticks(range(len(windows)), [_window(sheet.study, *window) for window in windows])
+    axes[0].set_ylim(len(windows) - 0.5, -0.5)
+    legend(figure, columns=2)
+    sheet.save("accuracy", figure, shown)
+
+
+def _calibration(sheet: Sheet, table: pd.DataFrame) -> None:
+    """Cross-validated, where there are such figures."""
+    validation = table["validation"].iloc[-1]
+    shown = table[table["validation"] == validation]
+    windows = list(shown.groupby(["cause", "landmark", "horizon"], sort=False))[:_MOST_PANELS]
+    figure, axes = sheet.panels(len(windows), height=2.7)
+    for panel, (window, groups) in zip(axes, windows, strict=True):
+        most = 1.05 * max(groups[["predicted", "q97.5"]].max())
+        panel.plot([0, most], [0, most], color=GREY, linewidth=0.8)
+        for model, (colour, label) in _MODELS.items():
+            rows = groups[groups["model"] == model]
+            panel.vlines(rows["predicted"], rows["q2.5"], rows["q97.5"], color=colour, linewidth=1)
+            panel.plot(rows["predicted"], rows["observed"], "o", c=colour, ms=4, label=label)
+        panel.set_title(_window(sheet.study, *window))
+    figure.supxlabel(f"Predicted risk ({validation})")
+    figure.supylabel("Observed risk")
+    legend(figure)
+    sheet.save("calibration", figure, stack([groups for _, groups in windows]))
+
+
+def _examples(sheet: Sheet, name: str, fit: Fit, data: Path, risks: pd.DataFrame) -> None:
+    """The subjects at the 10th, 50th and 90th percentiles of risk, in the middle window."""
+    keys = ["validation", "cause", "landmark", "horizon"]
+    windows = [rows for key, rows in risks.groupby(keys, sort=False) if key[0] == "in-sample"]
+    ranked = windows[len(windows) // 2].sort_values("risk")
+    chosen = ranked.iloc[np.unique((np.array([0.1, 0.5, 0.9]) * len(ranked)).astype(int))]
+    trial = load_trial(data)
+    group = trial.take(pd.Index(trial.ids).get_indexer(chosen["id"]))
+    landmarks = chosen["landmark"].to_numpy(float)
+    found = look_ahead(fit, group, landmarks, risks["horizon"].max(), seed=sheet.study.seed)
+    table = stack([found.event, found.markers]).assign(fit=name, converged=fit.converged)
+    sheet.save("predictions", forecast_figure(sheet.study, found), table, patient_level=True)

@@ -1,0 +1,1 @@
+"""How the conclusions move when the primary model is changed, one key at a time."""

@@ -1,0 +1,124 @@
+"""How each conclusion of the primary fit moves under each scenario."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jointdyn.assessment.criteria import data_digests
+from jointdyn.assessment.decay import decay_tables
+from jointdyn.assessment.draws import Fitted
+from jointdyn.assessment.findings import findings_table
+from jointdyn.assessment.tables import stack, write_table
+from jointdyn.assessment.wording import (
+    CHANGES,
+    HOLDS,
+    NO_VERDICT,
+    OWN_UNITS,
+    PER_DAY,
+    REVERSES,
+    SUPPORTED,
+    finding_name,
+)
+from jointdyn.data.store import load_trial
+from jointdyn.features.scenarios.section import PRIMARY, Scenario, scenarios
+from jointdyn.inference.stored import Fit
+from jointdyn.model.biexponential import Biexponential
+from jointdyn.study.schema import Study
+from jointdyn.study.variants import fits, primary_fit
+
+_GATE = ("max_r_hat", "min_ess_bulk", "min_ess_tail", "divergences")
+_COLUMNS = (
+    *("scenario", "changes", "status", "converged", "conclusion", "parameter", "scale"),
+    *("mean", "sd", "q2.5", "q50", "q97.5", "p_direction", "negligible", "p_negligible"),
+    *("verdict", "between", "movement", "comparable", "shift_in_sd", "sd_over_primary"),
+    *("same_data", *_GATE),
+)
+
+
+def write_scenarios(
+    study: Study, fitted: Mapping[str, Path], data: Mapping[str, Path], out: Path
+) -> None:
+    """A scenario that is missing from `fitted` failed, and is listed as such."""
+    finished = {name: Fitted(Fit.load(fitted[name]), load_trial(data[name])) for name in fitted}
+    write_table(scenarios_table(study, finished), out / "tables" / "scenarios.csv", study)
+
+
+def scenarios_table(study: Study, finished: Mapping[str, Fitted]) -> pd.DataFrame:
+    """A row for each conclusion of each scenario, the primary model's first."""
+    every = {PRIMARY: Scenario({}, fits(study)[primary_fit(study)])} | scenarios(study)
+    digests = {name: [*data_digests(fitted).values()][-1] for name, fitted in finished.items()}
+    tables = []
+    for name, scenario in every.items():
+        about: dict[str, Any] = {"scenario": name, "changes": scenario.in_words}
+        rows = pd.DataFrame(index=[0])
+        if name in finished:
+            fit = finished[name].fit
+            status = "converged" if fit.converged else "not converged"
+            about |= {key: fit.diagnostics[key] for key in _GATE}
+            about["same_data"] = digests[name] == digests[PRIMARY] if PRIMARY in digests else None
+            found = _conclusions(scenario.study, finished[name])
+            rows = found if len(found) else rows
+        else:
+            status = "failed"
+        tables.append(rows.assign(**about, status=status, converged=status == "converged"))
+    table = stack(tables).reindex(columns=[*_COLUMNS, "units"])
+    return against_primary(table).astype({"divergences": "Int64"})[list(_COLUMNS)]
+
+
+def _conclusions(study: Study, fitted: Fitted) -> pd.DataFrame:
+    """Each is named by what it asks, since its parameter's name may depend on the model."""
+    findings = findings_table(fitted, study.findings)
+    if len(findings):
+        names = pd.Series([finding_name(study, row) for _, row in findings.iterrows()])
+        names = names.mask(findings["scale"] == "acceleration", names + ", time scale")
+        names = names.mask(names.duplicated(keep=False), findings["parameter"])
+        units = findings["scale"].mask(findings["scale"] == OWN_UNITS, _own_units(study))
+        findings = findings.assign(conclusion=names, units=units)
+    curves = [marker.curve for marker in fitted.model.markers.values()]
+    rates = [_rates(fitted, curve) for curve in curves if isinstance(curve, Biexponential)]
+    return stack([findings, *rates])
+
+
+def _own_units(study: Study) -> str:
+    """All that sets the units of a parameter of a given name."""
+    scales = [(m.value, m.transform, m.standardise, m.outcome, m.rate_link) for m in study.markers]
+    return repr((study.data.time_unit, scales, study.event and study.event.model))
+
+
+def _rates(fitted: Fitted, curve: Biexponential) -> pd.DataFrame:
+    """The two that the report states. They are rates a day under either link."""
+    rates = decay_tables(fitted, curve)["rates"].iloc[[0, -1]]
+    names = ["first-phase rate at day 0", f"second-phase rate to day {rates['day'].iloc[1]:.3g}"]
+    return rates.assign(
+        conclusion=[f"{curve.name}: {name}" for name in names],
+        scale=PER_DAY,
+        units=PER_DAY,
+        p_direction=np.maximum(rates["p_positive"], 1 - rates["p_positive"]),
+    )
+
+
+def against_primary(table: pd.DataFrame) -> pd.DataFrame:
+    """Estimates are compared only in the same `units`, and nothing is unless both converged."""
+    first = table.drop_duplicates("conclusion").set_index("conclusion")
+    base = first.reindex(table["conclusion"]).set_axis(table.index)
+    comparable = (table["units"] == base["units"]).astype("boolean")
+    paired = (base["scenario"] == PRIMARY) & (table["scenario"] != PRIMARY)
+    paired &= table["converged"] & base["converged"] & table["conclusion"].notna()
+    alike = paired & comparable
+
+    # Under either link, a positive coefficient is a faster rate. Other scales may turn the sign.
+    on_rate = [rows["scale"].isin(["rate", "relative rate"]) for rows in (table, base)]
+    opposed = (comparable | (on_rate[0] & on_rate[1])) & (table["q50"] * base["q50"] < 0)
+    same = table["verdict"] == base["verdict"]
+    movement = pd.Series(np.where(same, HOLDS, CHANGES), table.index)
+    movement = movement.mask(same & opposed & (table["verdict"] == SUPPORTED), REVERSES)
+    judged = paired & table["verdict"].notna() & (table["verdict"] != NO_VERDICT)
+    return table.assign(
+        movement=movement.where(judged),
+        comparable=comparable.where(table["conclusion"].notna()),
+        shift_in_sd=((table["mean"] - base["mean"]) / base["sd"]).where(alike),
+        sd_over_primary=(table["sd"] / base["sd"]).where(alike),
+    )

@@ -1,0 +1,33 @@
+"""Treatment contrasts from Python."""
+
+from collections.abc import Mapping, Sequence
+
+from jointdyn.data.trial import Trial
+from jointdyn.features.prediction.api import FitLike, opened, require_same_scales
+from jointdyn.features.treatment.contrasts import Contrasts, contrast_arms
+from jointdyn.features.treatment.validation import treatment_problems
+from jointdyn.study.messages import refuse
+from jointdyn.study.parsing import validate
+
+
+def contrasts(
+    fit: FitLike,
+    trial: Trial,
+    *,
+    column: str,
+    reference: str,
+    times: Sequence[float],
+    margin: float | Mapping[str, float] = 0.0,
+    seed: int = 0,
+) -> Contrasts:
+    """Population contrasts between arms, standardised over `trial`: `jointdyn.check(study).trial`.
+
+    The keywords but `seed` are those of a study file's `treatment` section.
+    """
+    fit = opened(fit)
+    section = {"column": column, "reference": reference, "times": list(times), "margin": margin}
+    study = validate(fit.model.study.model_dump() | {"treatment": section})
+    assert study.treatment is not None
+    refuse(treatment_problems(study))
+    require_same_scales(fit, trial)
+    return contrast_arms(fit, trial, study.treatment, seed)

@@ -1,0 +1,120 @@
+"""The arms of a trial, and who was in them: the baseline and follow-up tables."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from jointdyn.assessment.tables import write_table
+from jointdyn.data.store import load_trial
+from jointdyn.data.trial import Scaling, Trial
+from jointdyn.errors import InputError
+from jointdyn.features.treatment.section import Treatment
+from jointdyn.study.messages import listing
+from jointdyn.study.schema import Study
+
+MOST_ARMS = 12
+# A mean and an SD of fewer subjects would give away their own values.
+_FEWEST = 3
+
+
+@dataclass(frozen=True)
+class Arm:
+    label: str
+    value: str | float
+    members: NDArray[np.bool_]
+
+
+def arms_of(treatment: Treatment, trial: Trial) -> list[Arm]:
+    """The reference comes first. In a column of numbers, each number is an arm."""
+    column = trial.covariates[treatment.column]
+    values = column.drop_duplicates().sort_values().tolist()
+    if len(values) > MOST_ARMS:
+        raise InputError(
+            f"treatment.column: {treatment.column!r} has {len(values):,} different values, and a "
+            f"trial may have {MOST_ARMS} arms. Name the column that holds the arm."
+        )
+    arms = [
+        Arm(x if isinstance(x, str) else f"{x:.12g}", x, (column == x).to_numpy()) for x in values
+    ]
+    if treatment.reference not in (labels := [arm.label for arm in arms]):
+        raise InputError(
+            f"treatment.reference: nobody has {treatment.reference!r} in the column "
+            f"{treatment.column!r}. Use one of {listing(labels, MOST_ARMS)}."
+        )
+    return sorted(arms, key=lambda arm: arm.label != treatment.reference)
+
+
+def write_arms(study: Study, data: Path, out: Path) -> None:
+    trial = load_trial(data)
+    write_table(baseline_table(study, trial), out / "tables" / "baseline.csv", study)
+    write_table(follow_up_table(study, trial), out / "tables" / "follow_up.csv", study)
+
+
+def baseline_table(study: Study, trial: Trial) -> pd.DataFrame:
+    """The covariates, and each marker's first measurement on its transformed scale."""
+    assert study.treatment is not None
+    columns: dict[str, Any] = {"Subjects": np.ones(len(trial), bool)}
+    for name, column in trial.covariates.drop(columns=study.treatment.column).items():
+        if column.dtype == "category":
+            columns |= {f"{name}: {level}": column == level for level in column.cat.categories}
+        elif column.isin([0, 1]).all():
+            columns[f"{name}: 1"] = column == 1
+        else:
+            columns[str(name)] = column
+    for marker in study.markers:
+        rows, scaling = trial.measurements[marker.name], trial.scalings.get(marker.name, Scaling())
+        first = rows.groupby("subject")["value"].first().reindex(range(len(trial)))
+        columns[f"First {marker.label}"] = scaling.centre + scaling.scale * first
+    return pd.DataFrame(_by_arm(study.treatment, trial, columns))
+
+
+def follow_up_table(study: Study, trial: Trial) -> pd.DataFrame:
+    """An event between visits counts from the visit at which it was seen."""
+    assert study.treatment is not None
+    visits = pd.concat(trial.measurements.values()).drop_duplicates(["subject", "time"])
+    by_subject = visits.groupby("subject")["time"].agg(["size", "max"]).reindex(range(len(trial)))
+    last_visit, unit = by_subject["max"], study.data.time_unit
+    columns: dict[str, Any] = {
+        "Subjects": np.ones(len(trial), bool),
+        "Visits": by_subject["size"].fillna(0),
+        f"Last visit ({unit})": last_visit,
+    }
+    ended = np.full(len(trial), np.inf)
+    if study.event is not None and (events := trial.events) is not None:
+        seen, censored = events["upper"], events["cause"] == 0
+        columns[f"Follow-up ({unit}s)"] = seen.mask(censored, events["lower"]) - events["entry"]
+        for number, cause in enumerate(study.event.causes or [""], start=1):
+            columns[f"Event: {cause}" if cause else "Event"] = events["cause"] == number
+        columns["Censored"] = censored
+        ended = seen.to_numpy() if study.event.ends_visits else ended
+    for time in sorted(set(study.treatment.times)):
+        when = f"{unit} {time:g}"
+        if trial.events is not None:
+            columns[f"Event by {when}"] = seen <= time
+            columns[f"Censored before {when}"] = censored & (trial.events["lower"] < time)
+        despite = ", with no event by then" if np.isfinite(ended).any() else ""
+        columns[f"Last visit before {when}{despite}"] = ~(last_visit >= time) & (ended > time)
+    return pd.DataFrame(_by_arm(study.treatment, trial, columns))
+
+
+def _by_arm(
+    treatment: Treatment, trial: Trial, columns: dict[str, Any]
+) -> Iterator[dict[str, Any]]:
+    arms = arms_of(treatment, trial)
+    for term, column in columns.items():
+        for arm in arms:
+            values = np.asarray(column)[arm.members]
+            row: dict[str, Any] = dict.fromkeys(("count", "share", "mean", "sd"), np.nan)
+            if values.dtype == bool:
+                row |= {"count": values.sum(), "share": values.mean()}
+            else:
+                values = values[~np.isnan(values)]
+                row["count"] = len(values)
+                if len(values) >= _FEWEST:
+                    row |= {"mean": values.mean(), "sd": values.std(ddof=1)}
+            yield {"term": term, "arm": arm.label} | row

@@ -1,0 +1,112 @@
+"""Everything that can be known to be wrong with a study and its data before any fit."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import pandas as pd
+
+from jointdyn.data.describe import describe
+from jointdyn.data.designs import design_problems
+from jointdyn.data.digest import data_digest
+from jointdyn.data.prepare import Given, prepare
+from jointdyn.data.sources import data_slice, raw_files
+from jointdyn.data.store import counts_table
+from jointdyn.data.trial import Trial
+from jointdyn.errors import InputError
+from jointdyn.features.replicates.validation import describe_designs, generating_models
+from jointdyn.features.scenarios.section import every_fit
+from jointdyn.features.treatment.arms import arms_of
+from jointdyn.study.messages import refuse
+from jointdyn.study.schema import Study
+from jointdyn.study.variants import override
+
+# So many that no fit is refused for one trial's bad luck.
+_CHECKED_SUBJECTS = 500
+
+
+@dataclass(frozen=True, repr=False)
+class Checked:
+    """A study whose data passed every check. Printing it shows what was understood."""
+
+    study: Study
+    trial: Trial
+
+    @property
+    def digest(self) -> str:
+        return data_digest(self.trial)
+
+    @property
+    def counts(self) -> pd.DataFrame:
+        return counts_table(self.trial)
+
+    def __repr__(self) -> str:
+        lines = [*describe(self.study, self.trial), *describe_designs(self.study)]
+        return "\n".join([*lines, f"data digest: {self.digest}"])
+
+
+def check_study(study: Study, tables: Mapping[str, Given]) -> Checked:
+    if study.data.is_simulated and "visits" not in tables:
+        from jointdyn.simulation.trial import simulate_trial
+
+        if study.calibration:
+            from jointdyn.features.calibration.steps import checked_experiments
+
+            checked_experiments(study)
+            reference = simulate_trial(study, "reference").visits
+            return Checked(study, prepare(study, {"visits": reference}))
+        if study.replicates:
+            check_generating_models(study)
+        tables = {**tables, "visits": simulate_trial(study).visits}
+    trials = {_preparation(study): prepare(study, tables)}
+    prepared: list[tuple[Study, Trial]] = []
+    problems: list[str] = []
+    examined = set()
+    for name, fit in every_fit(study).items():
+        key = _preparation(fit)
+        try:
+            if key not in trials:
+                trials[key] = prepare(fit, tables)
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from None
+        prepared.append((fit, trials[key]))
+        if (design := (key, _design(fit))) not in examined:
+            examined.add(design)
+            problems += design_problems(fit, trials[key])
+    refuse(problems)
+    if study.treatment:
+        arms_of(study.treatment, trials[_preparation(study)])
+    if any(fit.priors.parameters for fit, _ in prepared):
+        _check_priors(prepared)
+    return Checked(study, trials[_preparation(study)])
+
+
+def check_generating_models(study: Study) -> None:
+    """That a simulation study can draw from each of its models, and put every fit to the trial."""
+    from jointdyn.simulation.trial import simulate_trial
+
+    for label, source in generating_models(study).items():
+        try:
+            large = override(source, {"simulation.subjects": _CHECKED_SUBJECTS})
+            check_study(study, {"visits": simulate_trial(large).visits})
+        except InputError as error:
+            context = f"replicates.generating.{label}: " if label else ""
+            raise InputError(f"{context}{error}") from None
+
+
+def _preparation(study: Study) -> str:
+    return json.dumps([data_slice(study), str(raw_files(study))])
+
+
+def _design(study: Study) -> str:
+    event = study.event
+    shared = event and [event.formulas, event.association, event.time_scale_association]
+    flexible = event is not None and event.baseline in ("piecewise", "spline")
+    return json.dumps([shared, flexible, [marker.formulas for marker in study.markers]])
+
+
+def _check_priors(prepared: list[tuple[Study, Trial]]) -> None:
+    # Only the model knows its parameters' names, and importing it takes a second or two.
+    from jointdyn.model.validation import check_prior_names
+
+    check_prior_names(prepared)

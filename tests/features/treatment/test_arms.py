@@ -1,0 +1,83 @@
+import numpy as np
+import pandas as pd
+import pytest
+from designs import two_arm_study
+
+import jointdyn
+from jointdyn.features.treatment.arms import baseline_table, follow_up_table
+from jointdyn.pipeline.register import plan_study
+
+VISITS = pd.DataFrame(
+    [
+        ("a", 0, 1.0, "control", 50, 0.5, 1),
+        ("b", 0, 2.0, "control", 60, 0.8, 0),
+        ("c", 0, 6.0, "control", 70, 4.0, 0),
+        ("c", 2, 9.0, "control", 70, 4.0, 0),
+        ("d", 0, 3.0, "new", 41, 3.0, 1),
+        ("d", 1, 4.0, "new", 41, 3.0, 1),
+        ("e", 0, np.nan, "new", 47, 3.0, 0),
+    ],
+    columns=["patient", "year", "y", "arm", "age", "followed", "died"],
+)
+
+
+def checked(**section):
+    study = two_arm_study()
+    return jointdyn.check(study | {"treatment": study["treatment"] | section}, VISITS)
+
+
+def test_the_baseline_table():
+    found = checked(reference="new")
+    table = baseline_table(found.study, found.trial).set_index(["term", "arm"])
+    assert list(table.loc["Subjects", "count"].items()) == [("new", 2), ("control", 3)]
+    assert table.loc["age", "control"][["mean", "sd"]].to_list() == [60, 10]
+    assert table.loc["First y", "control"]["mean"] == 3
+    assert table.loc["First y", "new"]["count"] == 1
+    assert table.xs("new", level="arm")[["mean", "sd"]].isna().all(axis=None), "too few to show"
+
+
+def test_the_follow_up_table():
+    found = checked()
+    table = follow_up_table(found.study, found.trial).pivot(index="term", columns="arm")
+    expected = {
+        "Event": [1, 1],
+        "Event by year 1": [1, 0],
+        "Censored before year 1": [1, 0],
+        "Last visit before year 1, with no event by then": [1, 1],
+        "Event by year 3": [1, 1],
+        "Censored before year 3": [1, 0],
+        "Last visit before year 3, with no event by then": [2, 1],
+    }
+    assert table["count"].loc[list(expected)].to_numpy().tolist() == list(expected.values())
+    assert table["mean", "control"]["Follow-up (years)"] == pytest.approx(5.3 / 3)
+
+
+@pytest.mark.parametrize(
+    ("section", "message"),
+    [
+        ({"reference": "placebo"}, "nobody has 'placebo'.*'control', 'new'"),
+        ({"column": "site"}, "no formula uses 'site'"),
+        ({"margin": {"survivl": 0.1}}, "Did you mean 'survival'"),
+        ({"margin": -1}, "treatment.margin"),
+        ({"times": [0]}, "treatment.times"),
+    ],
+)
+def test_check_names_the_fault(section, message):
+    with pytest.raises(jointdyn.InputError, match=message):
+        checked(**section)
+
+
+def test_other_times_of_interest_refit_nothing():
+    study = two_arm_study()
+    before, after = (
+        plan_study(jointdyn.load_study(study | {"treatment": study["treatment"] | x})).jobs
+        for x in ({}, {"times": [2]})
+    )
+    changed = {job.step for id_, job in before.items() if job.key != after[id_].key}
+    assert changed == {"arms", "contrasts", "contrast_figures", "report", "manifest"}
+
+
+def test_a_continuous_column_is_no_arm():
+    study = two_arm_study()
+    with pytest.raises(jointdyn.InputError, match="200 different values"):
+        jointdyn.check(study | {"treatment": study["treatment"] | {"column": "age"}})

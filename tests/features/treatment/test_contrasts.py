@@ -1,0 +1,175 @@
+import numpy as np
+import pytest
+from designs import large_trial_truth, shipped_study, simulated, stated_fit, two_arm_study
+from scipy import integrate
+
+import jointdyn
+from jointdyn.assessment.tables import read_table
+from jointdyn.data.store import save_trial
+from jointdyn.features.treatment import contrasts
+from jointdyn.features.treatment import report as treatment
+from jointdyn.features.treatment.arms import arms_of, write_arms
+from jointdyn.features.treatment.figures import write_figures
+from jointdyn.features.treatment.section import Treatment
+from jointdyn.features.treatment.standardise import Standardiser
+from jointdyn.model.evaluator import Evaluator
+from jointdyn.report.page import Report
+from jointdyn.simulation.stated import stated_values
+
+KEYS = ["quantity", "time"]
+
+
+@pytest.fixture(autouse=True)
+def few_draws(monkeypatch):
+    """Draws that repeat have no posterior spread, so no integration would seem fine enough."""
+    monkeypatch.setattr(contrasts, "_POINTS", (512,))
+    monkeypatch.setattr(contrasts, "_PILOT_DRAWS", 8)
+
+
+def contrast(trial, *others, **section):
+    section = {"column": "arm", "reference": "control", "times": [1, 3]} | section
+    return jointdyn.contrasts(stated_fit(trial, *others, draws=40), trial.trial, **section)
+
+
+@pytest.mark.parametrize(("direct", "on_marker"), [(0, 0), (-0.7, 0), (0, -0.4)])
+def test_contrasts_are_those_of_a_large_trial(direct, on_marker):
+    """validation/test_treatment.py does the same with real fits."""
+    study = two_arm_study(direct, on_marker, subjects=1500)
+    truth, error = large_trial_truth(study, 20_000)
+    found = contrast(jointdyn.simulate(study))
+    differences = found.table.set_index(KEYS)["mean"][truth.index]
+    tolerance = 3.5 * np.hypot(error["new"], error["control"])
+    assert (abs(differences - (truth["new"] - truth["control"])) < tolerance).all()
+    levels = found.arms.pivot(index=KEYS, columns="arm", values="mean").loc[truth.index]
+    assert np.allclose(levels, truth, atol=0.05)
+    assert (differences["survival", 3] > 0.1) == bool(direct or on_marker)
+    assert (differences["mean(y)"] == 0).all() == (not on_marker)
+
+
+def test_three_numbered_arms_competing_risks_and_a_count():
+    event = {"model": "proportional_hazards", "covariates": "dose"}
+    event |= {"causes": {"a": "by_a", "b": "by_b"}}
+    parameters = {"event.a.Intercept": -1, "event.a.baseline.log_shape": np.log(0.6)}
+    parameters |= {"event.b.Intercept": -2, "event.b.baseline.log_shape": np.log(1.5)}
+    parameters |= {"event.a.dose": -0.5, "event.b.dose": 0.3, "y.dose": 0.2, "y.sigma": None}
+    marker = {"outcome": "poisson", "fixed": "time + dose"}
+    trial = simulated(event, parameters, marker, covariates={"dose": "poisson(1)"})
+    trial.trial.covariates["dose"] = trial.trial.covariates["dose"].clip(upper=2)
+    found = contrast(trial, column="dose", reference="1", times=[2])
+    assert found.table["contrast"].unique().tolist() == ["0 - 1", "2 - 1"]
+
+    def survival(t, dose):
+        return np.exp(-np.exp(-1 - 0.5 * dose) * t**0.6 - np.exp(-2 + 0.3 * dose) * t**1.5)
+
+    def second_cause(t, dose):
+        return survival(t, dose) * np.exp(-2 + 0.3 * dose) * 1.5 * t**0.5
+
+    for dose in range(3):
+        means = found.arms[found.arms["arm"] == str(dose)].set_index("quantity")["mean"]
+        second, area = (integrate.quad(f, 0, 2, (dose,))[0] for f in (second_cause, survival))
+        expected = [survival(2, dose), 1 - survival(2, dose) - second, second, area]
+        assert means.iloc[1:].to_list() == pytest.approx(expected, abs=3e-4)
+        variance = 0.8**2 + 2 * 2 * 0.3 * 0.8 * 0.3 + 4 * 0.3**2
+        assert means["mean(y)"] == pytest.approx(np.exp(1.6 + 0.2 * dose + variance / 2), rel=0.01)
+
+
+def test_each_of_the_biexponentials_parameters_takes_the_arm():
+    study = shipped_study("default")
+    formulas = dict.fromkeys(("first_level", "second_level", "second_rate"), "arm")
+    study["markers"][1] |= formulas | {"first_rate": "cd4 + arm"}
+    effects = {"log_level1": 1, "log_rate1": 0.5, "log_level2": -1, "rate2": 0.02}
+    design = {
+        "parameters": {f"viral.{name}:arm[new]": x for name, x in effects.items()},
+        "covariates": {"arm": {"levels": {"control": 1, "new": 1}}},
+        "visits": {"times": [7, 84]},
+        "knots": {"viral": [0, 56, 168]},
+    }
+    large = jointdyn.simulate(study, subjects=20_000, **design)
+    under = (
+        (large.visits["rna"] == "<50").groupby([large.visits["day"], large.visits["arm"]]).mean()
+    )
+    small = jointdyn.simulate(study, **design)
+    found = contrasts.contrast_arms(
+        stated_fit(small, draws=40),
+        small.trial,
+        Treatment(column="arm", reference="control", times=[7, 84]),
+    )
+    rows = found.arms.query("quantity == 'below_limit(viral)'").set_index(["time", "arm"])["mean"]
+    assert rows.to_list() == pytest.approx(under[rows.index].to_list(), abs=0.017)
+    assert rows[84, "new"] - rows[84, "control"] > 0.15
+    cd4 = found.arms.query("quantity == 'mean(cd4)' and time == 84")["mean"]
+    assert cd4.to_list() == pytest.approx(
+        [large.visits.query("day == 84")["cd4"].mean()] * 2, abs=3
+    )
+
+
+def test_the_margin_and_the_interval_come_from_the_draws():
+    """A quarter of the draws has each of four effects on the slope."""
+    trial = jointdyn.simulate(two_arm_study(on_marker=-0.4))
+    others = [{"y.time:arm[new]": x} for x in (-0.2, -0.1, 0.3)]
+    table = contrast(trial, *others, margin={"mean(y)": 0.5}, times=[3, 5]).table.set_index(KEYS)
+    row = table.loc["mean(y)", 3]
+    assert row[["mean", "q2.5", "q97.5"]].to_list() == pytest.approx([-0.3, -1.2, 0.9])
+    assert row[["p_above_margin", "p_below_margin", "p_beyond_margin"]].to_list() == [
+        0.25,
+        0.5,
+        0.5,
+    ]
+    assert table.loc["survival", 3][["margin", "p_above_margin"]].to_list() == [0, 0.75]
+    assert (table["extrapolated"] == (table.index.get_level_values("time") == 5)).all()
+    assert not table["converged"].any(), "forty draws cannot pass the gate"
+
+
+def test_rough_integration_gets_more_points(monkeypatch):
+    trial = jointdyn.simulate(two_arm_study(-0.7, subjects=20))
+    other = {"event.arm[new]": -0.69, "event.Intercept": -2.49, "y.Intercept": 1.01}
+    noise = []
+    for points in ((20,), (20, 2048)):
+        monkeypatch.setattr(contrasts, "_POINTS", points)
+        noise.append(contrast(trial, other).arms["integration_noise"].max())
+    assert noise[0] > 1 > 0.4 > noise[1]
+
+
+def test_a_large_trials_groups_average_to_the_whole():
+    found = jointdyn.simulate(two_arm_study(-0.7, -0.4, subjects=1601))
+    p = stated_values(found.model, found.study.simulation.parameters)
+    arms, rng = arms_of(found.study.treatment, found.trial), np.random.default_rng(0)
+    whole, dealt = (
+        Standardiser(Evaluator(found.model), found.trial, "arm", arms, np.array([3.0]), 128, kept)
+        for kept in (True, False)
+    )
+    assert [len(group.weights) for group in dealt.groups] == [534, 534, 533]
+    truth, each = [whole(p, rng) for _ in range(10)], [dealt(p, rng) for _ in range(60)]
+    for name in ("mean(y)", "survival"):
+        means = [np.mean([draw[name] for draw in draws], axis=0) for draws in (truth, each)]
+        assert np.allclose(*means, atol=0.002)
+
+
+def test_the_tables_figures_and_report(tmp_path):
+    study = two_arm_study(-0.7)
+    study["simulation"]["covariates"]["arm"]["levels"] = {"control": 1, "new": 1, "<i>$x^$": 1}
+    study["simulation"]["parameters"] |= {"event.arm[<i>$x^$]": 0.2, "y.time:arm[<i>$x^$]": 0}
+    study["data"]["levels"] = {"arm": ["control", "new", "<i>$x^$"]}
+    trial = jointdyn.simulate(study | {"treatment": study["treatment"] | {"margin": 0.05}})
+    stated_fit(trial, draws=40).save(tmp_path / "fit")
+    save_trial(trial.trial, tmp_path / "data")
+    write_arms(trial.study, tmp_path / "data", tmp_path)
+    contrasts.write_contrasts(trial.study, "main", tmp_path / "fit", tmp_path / "data", tmp_path)
+    table = read_table(tmp_path / "tables" / "treatment.csv")
+    assert len(table) == len(table.drop_duplicates([*KEYS, "contrast"])) == 4 * 2 * 2
+    assert table.groupby("quantity", sort=False)["margin"].first().to_list() == [0, 0.05, 0.05, 0]
+
+    assert set(write_figures(trial.study, tmp_path, tmp_path).values()) == {"aggregate"}
+    names = (path.relative_to(tmp_path).as_posix() for path in tmp_path.rglob("*.*"))
+    report = Report(
+        trial.study, tmp_path, {name: {"job": "step/all", "record": "r"} for name in names}
+    )
+    page = treatment.section(report) + treatment.arms(report)
+    assert page.count("<img") == 4
+    assert "<i>" not in page
+    assert "support no conclusion" in page
+
+    table.assign(converged=True).to_csv(tmp_path / "tables" / "treatment.csv", index=False)
+    words = treatment.in_words(report)
+    assert "Mean y, new - control: 0 by assumption" in words
+    assert "it is higher by more than 0.05 is &gt; 0.999" in words
