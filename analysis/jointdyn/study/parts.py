@@ -32,6 +32,9 @@ class Marker(Section):
     standardise: bool = False
     lower_limit: Limit = None
     upper_limit: Limit = None
+    censored_below: str | None = None
+    censored_above: str | None = None
+    at_limit: Literal["measured", "censored"] | None = None
     beyond_limit: Literal["censored", "half_limit", "as_recorded"] = "censored"
     outcome: Literal["continuous", "bernoulli", "poisson", "negative_binomial"] = "continuous"
     error: ErrorLaw = "normal"
