@@ -8,8 +8,8 @@ from scipy import stats
 from toy_model import CURRENT, FAILURE, GENERAL, Toy, toy_study, toy_trial
 
 from jointdyn.errors import InputError
+from jointdyn.inference.stored import model_from_json, model_to_json
 from jointdyn.model.evaluator import Evaluator
-from jointdyn.model.joint import JointModel
 from jointdyn.model.population import one_draw
 from jointdyn.model.pymc_model import draw_priors, log_priors
 from jointdyn.model.tensors import leaves, numeric
@@ -44,7 +44,7 @@ def test_the_log_jacobian_is_that_of_the_map(name):
 @every_model
 def test_a_stored_model_and_named_values_give_the_same_likelihood(name):
     toy = Toy(toy_study(*MODELS[name]))
-    stored = JointModel.from_json(json.loads(json.dumps(toy.model.to_json())))
+    stored = model_from_json(json.loads(json.dumps(model_to_json(toy.model))))
     values = toy.population.values_at(toy.w[None])
     named = toy.population.named(values) | toy.population.mixture(values)
     p = one_draw(toy.population.from_named(named), 0)

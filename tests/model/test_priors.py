@@ -4,11 +4,12 @@ import pytest
 from toy_model import CURRENT, FAILURE, Toy, toy_study, toy_trial
 
 from jointdyn.errors import InputError
+from jointdyn.inference.stored import model_to_json
 from jointdyn.study.priors import parse_law
 
 
 def prior_of(toy, label):
-    rows = toy.model.to_json()["priors"]
+    rows = model_to_json(toy.model)["priors"]
     return parse_law(next(row["prior"] for row in rows if row["parameter"] == label)).arguments
 
 

@@ -10,17 +10,42 @@ import pandas as pd
 import xarray as xr
 
 from jointdyn.data.export import export_csv
+from jointdyn.errors import InputError
 from jointdyn.files import atomic, read_json, write_json
 from jointdyn.model.joint import JointModel
 from jointdyn.model.population import Population
 from jointdyn.model.tensors import Array, Arrays
+from jointdyn.study.schema import Study
+from jointdyn.study.source import SIMULATED
 
+FORMAT = 1
+_STUDY_KEYS = {"name", "data", "markers", "event", "effects", "approach", "time_scale", "priors"}
 _ENGINE: Any = "h5netcdf"
 
 
 def variable_name(parameter: str) -> str:
     """NetCDF and xarray keep "/" for groups."""
     return parameter.replace("/", "\N{DIVISION SLASH}")
+
+
+def model_to_json(model: JointModel) -> dict[str, Any]:
+    study = model.study.model_dump(mode="json", include=_STUDY_KEYS, exclude_unset=True)
+    # Paths belong to one machine, and row filters may list ids.
+    study["data"] |= dict.fromkeys(("subjects", "visits_where", "subjects_where"))
+    study["data"]["visits"] = SIMULATED if model.study.data.is_simulated else ""
+    priors = [
+        {"parameter": label, "prior": str(prior), "on": parameter.prior_on.get(label)}
+        for parameter in model.parameters
+        if not parameter.exchangeable
+        for label, prior in zip(parameter.labels, parameter.priors, strict=True)
+    ]
+    return {"format": FORMAT, "study": study, "priors": priors, "facts": model.facts}
+
+
+def model_from_json(stored: dict[str, Any]) -> JointModel:
+    if stored["format"] > FORMAT:
+        raise InputError("This fit was stored by a newer jointdyn. Upgrade to open it.")
+    return JointModel(Study.model_validate(stored["study"]), stored["facts"])
 
 
 @dataclass(frozen=True)
@@ -78,7 +103,7 @@ class Fit:
         export_csv(
             self.summary, folder / "summary.csv", simulated=self.model.study.data.is_simulated
         )
-        write_json(folder / "model.json", self.model.to_json())
+        write_json(folder / "model.json", model_to_json(self.model))
         write_json(folder / "diagnostics.json", self.diagnostics)
 
     @classmethod
@@ -87,7 +112,7 @@ class Fit:
         folder = Path(folder)
         subjects = folder / "subjects.nc"
         return cls(
-            JointModel.from_json(read_json(folder / "model.json")),
+            model_from_json(read_json(folder / "model.json")),
             xr.load_datatree(folder / "posterior.nc", engine=_ENGINE),
             pd.read_csv(folder / "summary.csv", usecols=lambda name: name != "simulated"),
             read_json(folder / "diagnostics.json"),

@@ -7,7 +7,6 @@ import pytensor.tensor as pt
 
 from jointdyn.data.prepare import kinds_of
 from jointdyn.data.trial import Scaling, Trial
-from jointdyn.errors import InputError
 from jointdyn.model.curves import Curve
 from jointdyn.model.effects import ROOT, SD, Effects, normal_log_density
 from jointdyn.model.events import EventModel
@@ -18,10 +17,7 @@ from jointdyn.model.parameters import Context, Part
 from jointdyn.model.tensors import Tensor, Tensors, Tree
 from jointdyn.study.approach import known_markers, modelled_event, modelled_markers, users_of
 from jointdyn.study.schema import Study
-from jointdyn.study.source import DAYS_IN, SIMULATED
-
-FORMAT = 1
-_STUDY_KEYS = {"name", "data", "markers", "event", "effects", "approach", "time_scale", "priors"}
+from jointdyn.study.source import DAYS_IN
 
 
 class JointModel:
@@ -70,25 +66,6 @@ class JointModel:
     def for_trial(cls, study: Study, trial: Trial) -> "JointModel":
         """Scalings, codings and knots are learnt from `trial`, and then fixed."""
         return cls(study, {}, trial)
-
-    def to_json(self) -> dict[str, Any]:
-        study = self.study.model_dump(mode="json", include=_STUDY_KEYS, exclude_unset=True)
-        # Paths belong to one machine, and row filters may list ids.
-        study["data"] |= dict.fromkeys(("subjects", "visits_where", "subjects_where"))
-        study["data"]["visits"] = SIMULATED if self.study.data.is_simulated else ""
-        priors = [
-            {"parameter": label, "prior": str(prior), "on": parameter.prior_on.get(label)}
-            for parameter in self.parameters
-            if not parameter.exchangeable
-            for label, prior in zip(parameter.labels, parameter.priors, strict=True)
-        ]
-        return {"format": FORMAT, "study": study, "priors": priors, "facts": self.facts}
-
-    @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "JointModel":
-        if stored["format"] > FORMAT:
-            raise InputError("This fit was stored by a newer jointdyn. Upgrade to open it.")
-        return cls(Study.model_validate(stored["study"]), stored["facts"])
 
     def with_observed(self, trial: Trial) -> Trial:
         """The trial whose covariates the curves of a naive fit can be evaluated on."""

@@ -13,6 +13,7 @@ from jointdyn.features.calibration.ranks import rank_case, thinned
 from jointdyn.features.replicates.batches import Outcome, run_batch
 from jointdyn.files import write_json
 from jointdyn.inference.fit import fit_model
+from jointdyn.inference.stored import model_to_json
 from jointdyn.model.validation import check_prior_names
 from jointdyn.study.schema import Study
 from jointdyn.study.variants import fits
@@ -34,7 +35,7 @@ def checked_experiments(study: Study) -> dict[str, Experiment]:
 def write_models(study: Study, out: Path) -> None:
     priors = []
     for name, experiment in checked_experiments(study).items():
-        stored = experiment.population.model.to_json()
+        stored = model_to_json(experiment.population.model)
         write_json(out / "models" / f"{name}.json", stored)
         priors.append(pd.DataFrame([{"fit": name} | row for row in stored["priors"]]))
     write_table(stack(priors), out / "tables" / "priors.csv", study)
