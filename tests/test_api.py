@@ -59,7 +59,7 @@ def test_another_time_unit_gives_the_same_inference_converted(notebook, unit, pe
 def test_a_start_that_is_not_finite_names_the_term_and_the_subjects(notebook):
     checked = jointdyn.check(notebook["study"], notebook["visits"])
     # No file gives this, since `check` refuses it first.
-    checked.trial.events.loc[2, ["lower", "upper", "cause"]] = 0.0, 0.0, 1
+    checked.trial.episodes.loc[2, ["free_until", "stop", "transition"]] = 0.0, 0.0, 1
     with pytest.raises(jointdyn.InputError, match=r"event is not finite.*subjects 'ZQX-7003'\."):
         check_start(Population(notebook["fit"].model), checked.trial)
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from jointdyn.data.trial import Trial
+from jointdyn.data.trial import Trial, episodes_of
 from jointdyn.model.evaluator import Evaluator
 from jointdyn.model.joint import JointModel
 from jointdyn.model.population import Population, one_draw
@@ -42,8 +42,7 @@ def toy_trial(subjects=30, seed=0, events=None):
         end = rng.exponential(np.exp(2 - 0.5 * level))
         events = [(0, min(t, 4), t if t < 4 else np.inf, int(t < 4)) for t in end]
     table = pd.DataFrame(events, columns=["entry", "lower", "upper", "cause"])
-    table = table.astype({"entry": float, "lower": float, "upper": float})
-    return Trial(np.arange(subjects).astype(str), covariates, {"y": rows}, table)
+    return Trial(np.arange(subjects).astype(str), covariates, {"y": rows}, episodes_of(table))
 
 
 class Toy:

@@ -1,9 +1,11 @@
 import csv
+from pathlib import Path
 
 import pandas as pd
 import pytest
 from small_trial import changed, checked, trial, typed_visits, visits
 
+from jointdyn.data.digest import data_digest
 from jointdyn.data.export import export_csv
 from jointdyn.data.store import load_trial, save_trial
 from jointdyn.errors import InputError
@@ -16,15 +18,29 @@ def test_a_trial_reads_back_exactly(tmp_path):
     loaded = load_trial(tmp_path)
     assert loaded.ids.tolist() == saved.ids.tolist()
     assert (loaded.scalings, loaded.counts) == (saved.scalings, saved.counts)
-    assert loaded.covariates.equals(saved.covariates) and loaded.events.equals(saved.events)
+    assert loaded.covariates.equals(saved.covariates) and loaded.episodes.equals(saved.episodes)
     assert all(rows.equals(loaded.measurements[m]) for m, rows in saved.measurements.items())
     assert all("1e5" not in (tmp_path / name).read_text() for name in DATA.aggregate)
+
+
+@pytest.mark.parametrize("folder", ["exact", "intervals"])
+def test_a_trial_that_the_last_release_stored_loads_with_its_digest(folder, tmp_path):
+    stored = Path(__file__).parent / "format-1" / folder
+    loaded = load_trial(stored)
+    pd.testing.assert_frame_equal(
+        loaded.events, pd.read_csv(stored / "events.csv"), check_dtype=False
+    )
+    assert loaded.episodes["subject"].tolist() == list(range(5)) and not loaded.cautions
+    save_trial(loaded, tmp_path)
+    digest = (stored / "digest.txt").read_text().strip()
+    assert data_digest(loaded) == data_digest(load_trial(tmp_path)) == digest
+    assert folder != "exact" or checked().digest == digest
 
 
 def test_a_newer_format_is_refused(tmp_path):
     save_trial(trial(), tmp_path)
     path = tmp_path / "trial.json"
-    path.write_bytes(path.read_bytes().replace(b'version": 1', b'version": 2'))
+    path.write_bytes(path.read_bytes().replace(b'version": 2', b'version": 3'))
     with pytest.raises(InputError, match="newer jointdyn"):
         load_trial(tmp_path)
 

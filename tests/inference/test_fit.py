@@ -7,6 +7,7 @@ import pytest
 from scipy import special, stats
 from toy_model import CURRENT, Toy, toy_study, toy_trial
 
+from jointdyn.data.trial import episodes_of
 from jointdyn.inference import leave_one_out, pilot
 from jointdyn.inference.fit import fit_model
 from jointdyn.inference.marginal import Integrator
@@ -176,7 +177,7 @@ def test_a_coarse_quadrature_is_refined_until_it_no_longer_matters(toy):
     # A hazard that is nearly infinite at time 0 is the hardest case for the rule.
     events = toy.trial.events * 1.0
     events[["lower", "upper"]] = 4 * (events[["lower", "upper"]] / 4) ** 3
-    trial = replace(toy.trial, events=events)
+    trial = replace(toy.trial, episodes=episodes_of(events))
     fit = fit_model(toy_study(CURRENT, sampler=QUICK), trial, compare=False)
     assert fit.model.facts["resolution"] > 1
     assert fit.diagnostics["quadrature_error"] <= 0.02

@@ -154,6 +154,6 @@ def test_entry_without_an_association_divides_by_plain_survival():
 def test_entry_averages_each_events_survival_over_the_effects(event):
     trial = toy_trial()
     entry = trial.events["lower"] * (np.arange(len(trial)) == 3) / 2
-    toy = Toy(toy_study(event), replace(trial, events=trial.events.assign(entry=entry)))
+    toy = Toy(toy_study(event), replace(trial, episodes=trial.episodes.assign(start=entry)))
     correction = toy.evaluator.entry_correction(toy.p, toy.model.data(toy.trial), len(trial))
     assert correction[3] == pytest.approx(-np.log(mean_survival(toy, 3)), rel=0.02)

@@ -7,6 +7,7 @@ import pytest
 from scipy import stats
 from toy_model import CURRENT, FAILURE, GENERAL, Toy, toy_study, toy_trial
 
+from jointdyn.data.trial import episodes_of
 from jointdyn.errors import InputError
 from jointdyn.inference.stored import model_from_json, model_to_json
 from jointdyn.model.evaluator import Evaluator
@@ -62,7 +63,7 @@ def test_default_priors_do_not_depend_on_units(name):
         trial,
         covariates=trial.covariates.assign(age=12 * trial.covariates["age"]),
         measurements={"y": rows.assign(time=days * rows["time"], value=grams * rows["value"])},
-        events=trial.events * [days, days, days, 1],
+        episodes=episodes_of(trial.events * [days, days, days, 1]),
     )
     results = []
     for data, unit in ((trial, "year"), (converted, "day")):

@@ -3,6 +3,7 @@ from dataclasses import replace
 import pytest
 from toy_model import CURRENT, FAILURE, Toy, toy_study, toy_trial
 
+from jointdyn.data.trial import episodes_of
 from jointdyn.errors import InputError
 from jointdyn.inference.stored import model_to_json
 from jointdyn.study.priors import parse_law
@@ -16,7 +17,8 @@ def prior_of(toy, label):
 def test_a_markers_priors_follow_its_own_visits_and_not_the_events():
     trial = toy_trial()
     usual = Toy(toy_study(CURRENT), trial)
-    longer = Toy(toy_study(CURRENT), replace(trial, events=trial.events * [1, 50, 50, 1]))
+    episodes = episodes_of(trial.events * [1, 50, 50, 1])
+    longer = Toy(toy_study(CURRENT), replace(trial, episodes=episodes))
     aged = trial.measurements["y"].assign(time=trial.measurements["y"]["time"] + 70)
     later = Toy(toy_study(), replace(trial, measurements={"y": aged}))
     for label in ("y.time", "y.sd(time)"):

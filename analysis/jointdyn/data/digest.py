@@ -30,6 +30,8 @@ def data_digest(trial: Trial) -> str:
         digest.update(_rounded(rows[["subject", "time", "censoring"]].assign(value=values)))
     if trial.events is not None:
         digest.update(_rounded(trial.events))
+    if trial.episodes is not None and len(trial.episodes) > len(trial):
+        digest.update(_rounded(trial.episodes))
     return digest.hexdigest()
 
 

@@ -14,7 +14,7 @@ from jointdyn.data.markers import read_marker, rescale, scaling_of
 from jointdyn.data.records import SAME, Records
 from jointdyn.data.sources import baseline_columns, locate, raw_files
 from jointdyn.data.table import Source
-from jointdyn.data.trial import Scaling, Trial
+from jointdyn.data.trial import Scaling, Trial, episodes_of
 from jointdyn.errors import InputError
 from jointdyn.study.formulas import covariate_names
 from jointdyn.study.messages import refuse
@@ -97,7 +97,7 @@ def _prepare(
         scalings = {m.name: scaling_of(m, series[m.name]) for m in study.markers}
     refuse(records.ledger.problems)
 
-    events = None if events is None else events.astype({"cause": np.int64})
+    episodes = None if events is None else episodes_of(events)
     renumbered = np.cumsum(kept) - 1
     measurements = {
         name: rescale(rows, scalings.get(name, Scaling())).assign(
@@ -106,7 +106,7 @@ def _prepare(
         for name, rows in series.items()
     }
     counts = tuple(records.ledger.counts)
-    return Trial(records.ids[kept], covariates, measurements, events, dict(scalings), counts)
+    return Trial(records.ids[kept], covariates, measurements, episodes, dict(scalings), counts)
 
 
 def used_columns(study: Study) -> set[str]:

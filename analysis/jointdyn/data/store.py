@@ -9,12 +9,12 @@ import pyarrow as pa
 import pyarrow.csv
 
 from jointdyn.data.export import export_csv
-from jointdyn.data.trial import Count, Scaling, Trial
+from jointdyn.data.trial import Count, Scaling, Trial, episodes_of
 from jointdyn.errors import InputError
 from jointdyn.files import atomic, read_json, write_json
 
-FORMAT_VERSION = 1
-_WHOLE_NUMBERS = ("subject", "censoring", "cause")
+FORMAT_VERSION = 2
+_WHOLE_NUMBERS = ("subject", "censoring", "transition")
 
 
 def counts_table(trial: Trial) -> pd.DataFrame:
@@ -24,11 +24,12 @@ def counts_table(trial: Trial) -> pd.DataFrame:
 
 
 def save_trial(trial: Trial, folder: Path, *, simulated: bool = False) -> None:
-    """Users' text goes in trial.json alone, where no spreadsheet can take it for a formula."""
+    """Users' text goes in JSON alone, where no spreadsheet can take it for a formula."""
     for name, rows in trial.measurements.items():
         _write_numbers(rows, folder / f"marker-{name}.csv")
-    if trial.events is not None:
-        _write_numbers(trial.events, folder / "events.csv")
+    if trial.episodes is not None:
+        _write_numbers(trial.episodes, folder / "events.csv")
+    write_json(folder / "cautions.json", {"cautions": list(trial.cautions)})
     counts = counts_table(trial)
     export_csv(counts, folder / "counts.csv", simulated=simulated)
     covariates = {
@@ -42,7 +43,7 @@ def save_trial(trial: Trial, folder: Path, *, simulated: bool = False) -> None:
         "format_version": FORMAT_VERSION,
         "simulated": simulated,
         "markers": list(trial.measurements),
-        "has_events": trial.events is not None,
+        "has_events": trial.episodes is not None,
         "scalings": {name: asdict(scaling) for name, scaling in trial.scalings.items()},
         "counts": counts.to_dict("records"),
         "ids": trial.ids.tolist(),
@@ -61,14 +62,24 @@ def load_trial(folder: Path) -> Trial:
         else pd.Categorical(column["values"], column["levels"])
         for name, column in content["covariates"].items()
     }
+    episodes = _read_numbers(folder / "events.csv") if content["has_events"] else None
+    if episodes is not None and content["format_version"] == 1:
+        episodes = episodes_of(episodes)  # That format had a row a subject.
     return Trial(
         np.array(content["ids"], dtype=str),
         pd.DataFrame(covariates, index=pd.RangeIndex(len(content["ids"]))),
         {name: _read_numbers(folder / f"marker-{name}.csv") for name in content["markers"]},
-        _read_numbers(folder / "events.csv") if content["has_events"] else None,
+        episodes,
         {name: Scaling(**scaling) for name, scaling in content["scalings"].items()},
         tuple(Count(**count) for count in content["counts"]),
+        tuple(read_cautions(folder)),
     )
+
+
+def read_cautions(folder: Path) -> list[str]:
+    """A folder of format 1 has none."""
+    path = folder / "cautions.json"
+    return list(read_json(path)["cautions"]) if path.is_file() else []
 
 
 def _write_numbers(frame: pd.DataFrame, path: Path) -> None:

@@ -1,6 +1,7 @@
 """A prepared trial: all that a model may know of the data."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -38,31 +39,76 @@ class Trial:
     measurements: for each marker, rows sorted by `subject` and `time`, with `value` on the
         modelled scale and `censoring`: 0 measured, -1 under `value`, +1 over it. `lower_limit`
         and `upper_limit` are each row's limits on that scale, infinite where there is none.
-    events: a row a subject, with `entry` (0 unless delayed) and the event in (`lower`, `upper`].
-        Exact: lower == upper. Right-censored: upper is infinite. Left-censored: lower is 0.
-        `cause` is 0 when right-censored, else 1, 2, ... in the order of `event.causes`.
+    episodes: rows sorted by `subject` and `start`, each at risk over (`start`, `stop`].
+        `transition` is 0 if none ended it, else 1, 2, ... in the order of `event.causes`.
+        It is known not to have come by `free_until`, which is `stop` unless it is only known
+        to lie in an interval. Every subject has a row, and the first `start` is their entry.
     counts: every row and subject that was kept or left out.
+    cautions: what is odd but can be fitted, in sentences that name no subject and no value.
     """
 
     ids: NDArray[np.str_]
     covariates: pd.DataFrame
     measurements: dict[str, pd.DataFrame]
-    events: pd.DataFrame | None
+    episodes: pd.DataFrame | None
     scalings: dict[str, Scaling] = field(default_factory=dict)
     counts: tuple[Count, ...] = ()
+    cautions: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.ids)
 
+    @cached_property
+    def events(self) -> pd.DataFrame | None:
+        """A row a subject: their `entry`, and their last episode's end in (`lower`, `upper`].
+
+        Exact: lower == upper. Right-censored: upper is infinite. Left-censored: lower is 0.
+        `cause` is the transition.
+        """
+        if self.episodes is None:
+            return None
+        first = self.episodes.drop_duplicates("subject")
+        last = self.episodes.drop_duplicates("subject", keep="last")
+        return pd.DataFrame(
+            {
+                "entry": first["start"].to_numpy(),
+                "lower": last["free_until"].to_numpy(),
+                "upper": np.where(last["transition"] > 0, last["stop"], np.inf),
+                "cause": last["transition"].to_numpy(),
+            }
+        )
+
     def take(self, subjects: NDArray[np.intp]) -> "Trial":
         """The trial of these subjects, renumbered in the order given. They may repeat."""
         chosen = pd.DataFrame({"subject": subjects, "position": np.arange(len(subjects))})
-        measurements = {
-            name: chosen.merge(rows, on="subject")
-            .drop(columns="subject")
-            .rename(columns={"position": "subject"})
-            for name, rows in self.measurements.items()
-        }
-        events = None if self.events is None else self.events.iloc[subjects].reset_index(drop=True)
+
+        def rows_of(table: pd.DataFrame) -> pd.DataFrame:
+            rows = chosen.merge(table, on="subject").drop(columns="subject")
+            return rows.rename(columns={"position": "subject"})
+
+        measurements = {name: rows_of(table) for name, table in self.measurements.items()}
+        episodes = None if self.episodes is None else rows_of(self.episodes)
         covariates = self.covariates.iloc[subjects].reset_index(drop=True)
-        return Trial(self.ids[subjects], covariates, measurements, events, self.scalings)
+        return Trial(self.ids[subjects], covariates, measurements, episodes, self.scalings)
+
+
+def episodes_of(events: pd.DataFrame) -> pd.DataFrame:
+    """One episode for each row of a table like `Trial.events`."""
+    entry, lower, upper = (events[key].to_numpy(float) for key in ("entry", "lower", "upper"))
+    cause = events["cause"].to_numpy(np.int64)
+    return pd.DataFrame(
+        {
+            "subject": np.arange(len(events)),
+            "start": entry,
+            "stop": np.where(cause > 0, upper, np.maximum(lower, entry)),
+            "transition": cause,
+            "free_until": lower,
+        }
+    )
+
+
+def covariates_at(
+    covariates: pd.DataFrame, subject: NDArray[np.integer], time: NDArray[np.float64]
+) -> pd.DataFrame:
+    """What formulas see of each subject at the time beside it, `time` included."""
+    return covariates.iloc[subject].assign(time=time)

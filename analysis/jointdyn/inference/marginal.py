@@ -14,6 +14,7 @@ from functools import cache
 import numpy as np
 from scipy import special
 
+from jointdyn.data.trial import episodes_of
 from jointdyn.inference.target import Target
 from jointdyn.inference.whitening import Whitening
 from jointdyn.model.evaluator import Evaluator
@@ -128,8 +129,8 @@ class Integrator:
             # All that the markers' parts know of the event is that it had not come by entry.
             entered = None
             if trial.events is not None and "entry" in self.target.data:
-                entered = trial.events.assign(lower=0.0, upper=np.inf, cause=0)
-            trial = replace(trial, events=entered)
+                entered = episodes_of(trial.events.assign(lower=0.0, cause=0))
+            trial = replace(trial, episodes=entered)
         data = model.data(trial, self.target.resolution, with_entry=False)
         data["markers"] = dict(list(data["markers"].items())[: self.factors])
         return map_tree(lambda _, array: as_array(array), data)

@@ -1,5 +1,6 @@
 """The event's likelihood under every kind of censoring, competing risks and delayed entry."""
 
+from dataclasses import replace
 from functools import reduce
 
 import numpy as np
@@ -39,32 +40,42 @@ class EventModel:
         return [cause.survival_design(rows, resolution) for cause in self.causes]
 
     def data(self, trial: Trial, resolution: int) -> Tree:
-        """Kinds of time that the trial lacks are left out, and so out of the graph."""
-        assert trial.events is not None
-        entry, lower, upper, cause = (
-            trial.events[column].to_numpy() for column in ("entry", "lower", "upper", "cause")
+        """An episode adds its log survival at its end, less that at its start.
+
+        A subject's first start is left to `entry_term`. Kinds of time that the trial lacks are
+        left out, and so out of the graph.
+        """
+        assert trial.episodes is not None
+        subject, start, stop, transition, free_until = (
+            trial.episodes[column].to_numpy()
+            for column in ("subject", "start", "stop", "transition", "free_until")
         )
-        lower = np.maximum(lower, entry)
-        survived = np.flatnonzero(lower > 0)
-        bounded = np.flatnonzero((lower < upper) & np.isfinite(upper))
-        ends = Rows.of(
-            trial.covariates, np.r_[survived, bounded], np.r_[lower[survived], upper[bounded]]
+        episodes = Rows.of(trial.covariates, subject, stop)
+        free = free_until.clip(start, stop)
+        survived, bounded = np.flatnonzero(free > 0), np.flatnonzero(free < stop)
+        resumed = np.flatnonzero(trial.episodes["subject"].duplicated() & (start > 0))
+        ends = episodes.at(
+            np.r_[survived, bounded, resumed], np.r_[free[survived], stop[bounded], start[resumed]]
         )
         data: Tree = {"ends": self.survival_designs(ends, resolution), "subject": ends.subject}
+        if len(ends) > len(survived):
+            data["sign"] = np.repeat([1.0, 0.0, -1.0], [len(survived), len(bounded), len(resumed)])
         if len(bounded):
+            # The interval that holds a transition may span several episodes.
+            closes = transition[bounded] > 0
             data["interval"] = {
-                "subject": bounded,
-                "is_lower": (np.arange(len(ends)) < len(survived)).astype(float),
+                "subject": subject[bounded[closes]],
+                "number": np.cumsum(closes) - closes,
                 "lower": np.searchsorted(survived, bounded),
-                "has_lower": (lower[bounded] > 0).astype(float),
+                "has_lower": (free[bounded] > 0).astype(float),
                 "upper": len(survived) + np.arange(len(bounded)),
             }
-        if np.any(lower == upper):
+        if np.any(is_exact := (transition > 0) & (free_until == stop)):
             data["exact"] = []
             for number, part in enumerate(self.causes, start=1):
-                subject = np.flatnonzero((lower == upper) & (cause == number))
-                rows = Rows.of(trial.covariates, subject, upper[subject])
-                data["exact"].append({"subject": subject, "design": part.hazard_design(rows)})
+                ended = np.flatnonzero(is_exact & (transition == number))
+                design = part.hazard_design(episodes.at(ended, stop[ended]))
+                data["exact"].append({"subject": subject[ended], "design": design})
         return data
 
     def entry_data(self, trial: Trial, matters: Array, resolution: int) -> Tree:
@@ -75,23 +86,23 @@ class EventModel:
         some, weights = _normal_rule(max(int(matters.sum()), 1), resolution)
         nodes = np.zeros((len(matters), len(weights)))
         nodes[matters] = some
-        rows = Rows(trial.covariates.iloc[late], np.zeros_like(late), entry[late])
+        # Every row reads the one vector of effects at a node.
+        rows = replace(Rows.of(trial.covariates, late, entry[late]), subject=np.zeros_like(late))
         designs = self.survival_designs(rows, resolution)
         return {"subject": late, "nodes": nodes, "log_weights": np.log(weights), "designs": designs}
 
     def cause_terms(self, at: int, p: Tensors, b: Tensors, data: Tree) -> list[Term]:
         cause = self.causes[at]
         log_survival = cause.log_survival(p, b, data["ends"][at])
+        terms = [
+            Term(data["subject"], data["sign"] * log_survival if "sign" in data else log_survival)
+        ]
         if interval := data.get("interval"):
             start = interval["has_lower"] * log_survival[interval["lower"]]
+            pieces = log_survival[interval["upper"]] - start
+            fall = pt.zeros_like(interval["subject"], "float64")[interval["number"]].inc(pieces)
             # Rounding can leave a mixture's survival flat, or rising, far in its left tail.
-            fall = pt.minimum(log_survival[interval["upper"]] - start, -1e-300)
-            terms = [
-                Term(data["subject"], interval["is_lower"] * log_survival),
-                Term(interval["subject"], pt.log1mexp(fall)),
-            ]
-        else:
-            terms = [Term(data["subject"], log_survival)]
+            terms.append(Term(interval["subject"], pt.log1mexp(pt.minimum(fall, -1e-300))))
         if "exact" in data:
             exact = data["exact"][at]
             terms.append(Term(exact["subject"], cause.log_hazard(p, b, exact["design"])))

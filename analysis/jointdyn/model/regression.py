@@ -8,7 +8,7 @@ import pandas as pd
 import pytensor.tensor as pt
 
 from jointdyn.data.coding import Coding
-from jointdyn.data.trial import Trial
+from jointdyn.data.trial import Trial, covariates_at
 from jointdyn.model.parameters import Context
 from jointdyn.model.tensors import Array, Arrays, Tensor, Tensors
 from jointdyn.study.priors import law
@@ -27,11 +27,11 @@ class Rows:
     @classmethod
     def of(cls, covariates: pd.DataFrame, subject: Array, time: Array) -> "Rows":
         """From a table with a row a subject."""
-        subject = np.asarray(subject, np.int64)
-        return cls(covariates.iloc[subject], subject, np.asarray(time, float))
+        subject, time = np.asarray(subject, np.int64), np.asarray(time, float)
+        return cls(covariates_at(covariates, subject, time), subject, time)
 
     def at(self, rows: Array, time: Array) -> "Rows":
-        return Rows(self.covariates.iloc[rows], self.subject[rows], time)
+        return Rows(covariates_at(self.covariates, rows, time), self.subject[rows], time)
 
     def __len__(self) -> int:
         return len(self.subject)

@@ -33,7 +33,7 @@ SIMULATED_FIGURES = Step(
 DATA = Step(
     "data",
     "jointdyn.pipeline.tasks.data:write_data",
-    aggregate=("counts.csv",),
+    aggregate=("counts.csv", "cautions.json"),
     patient_level=("trial.json", "events.csv", "marker-*.csv"),
     local=True,
 )

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jointdyn.data.trial import Scaling, Trial
+from jointdyn.data.trial import Scaling, Trial, episodes_of
 from jointdyn.errors import InputError
 from jointdyn.model.dirichlet_process import CONCENTRATION, LOCATIONS, TAU, WEIGHTS
 from jointdyn.model.effects import CORRELATION
@@ -37,12 +37,13 @@ def generating_model(
     }
     # Stand-ins for what only priors' scales and a spline's span are taken from.
     facts |= {f"{name}.moments": [0.0, 1.0] for name in visits}
-    events = None
+    episodes = None
     if event is not None:
         prefixes = [f"event.{cause}." for cause in event.causes or []] or ["event."]
         times = np.tile(np.linspace(0, design.follow_up, 101)[1:], len(prefixes))
         cause = np.repeat(np.arange(len(prefixes)) + 1, 100)
-        events = pd.DataFrame({"lower": times, "upper": times, "cause": cause})
+        events = pd.DataFrame({"entry": 0, "lower": times, "upper": times, "cause": cause})
+        episodes = episodes_of(events)
         if event.baseline == "spline":
             study = study.model_copy(
                 update={"event": event.model_copy(update={"knots": _SPLINE_KNOTS})}
@@ -56,7 +57,7 @@ def generating_model(
             }
     scalings = {name: Scaling(given.centre, given.scale) for name, given in design.scalings.items()}
     ids = np.arange(len(cohort)).astype(str)
-    skeleton = Trial(ids, cohort.covariates, measurements, events, scalings)
+    skeleton = Trial(ids, cohort.covariates, measurements, episodes, scalings)
     span = {"time_scale": design.follow_up}
     return JointModel(study.model_copy(update=span), facts, skeleton)
 

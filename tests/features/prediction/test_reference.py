@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from designs import simulated
@@ -15,7 +17,8 @@ def test_it_is_scikit_survivals_cox_model():
     covariates = {"x": "normal(50, 9)", "z": "bernoulli(0.4)"}
     found = simulated(event, parameters, {"fixed": "time + x + z"}, covariates=covariates)
     trial = found.trial
-    trial.events["lower"] = np.ceil(trial.events["lower"] * 10) / 10
+    tied = np.ceil(trial.episodes["stop"] * 10) / 10
+    trial = replace(trial, episodes=trial.episodes.assign(stop=tied, free_until=tied))
     y = Surv.from_arrays(trial.events["cause"] > 0, trial.events["lower"])
     curves = (
         CoxPHSurvivalAnalysis().fit(trial.covariates, y).predict_survival_function(trial.covariates)

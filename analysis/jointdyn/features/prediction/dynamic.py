@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from jointdyn.assessment.tables import QUANTILES, stack
-from jointdyn.data.trial import Scaling, Trial
+from jointdyn.data.trial import Scaling, Trial, episodes_of
 from jointdyn.errors import InputError
 from jointdyn.features.prediction.effects import KEPT, EffectSampler, SubjectDraws
 from jointdyn.inference.stored import Fit
@@ -33,7 +33,9 @@ def until(trial: Trial, landmarks: Array, *, event_free: bool = True) -> Trial:
     }
     events = pd.DataFrame({"entry": 0.0, "lower": landmarks, "upper": np.inf, "cause": 0})
     known = event_free and landmarks.any()
-    return replace(trial, measurements=measurements, events=events if known else None)
+    return replace(
+        trial, measurements=measurements, episodes=episodes_of(events) if known else None
+    )
 
 
 @dataclass(frozen=True)
