@@ -9,6 +9,7 @@ from toy_model import CURRENT, Toy, toy_study, toy_trial
 
 from jointdyn.data.trial import episodes_of
 from jointdyn.inference import leave_one_out, pilot
+from jointdyn.inference.backend.jit import NUMPY
 from jointdyn.inference.fit import fit_model
 from jointdyn.inference.marginal import Integrator
 from jointdyn.inference.sampling import Run
@@ -16,7 +17,7 @@ from jointdyn.inference.stored import Fit
 from jointdyn.inference.target import Target
 from jointdyn.model.population import one_draw
 from jointdyn.model.pymc_model import pymc_model
-from jointdyn.model.tensors import NUMPY, numeric
+from jointdyn.model.tensors import numeric
 from jointdyn.study.schema import Sampler
 
 QUICK = {"warmup": 60, "draws": 40, "max_draws": 80, "restarts": 0}

@@ -1,10 +1,10 @@
 """Log tail probabilities that stay accurate where the probabilities underflow or cancel."""
 
 import math
-from typing import Any
 
-import numba
 import numpy as np
+
+from jointdyn.inference.backend.jit import kernel, ufunc
 
 ROOT_2 = math.sqrt(2)
 LOG_ROOT_2PI = 0.5 * math.log(2 * math.pi)
@@ -12,13 +12,6 @@ LOG_ROOT_2PI = 0.5 * math.log(2 * math.pi)
 _LEGENDRE = np.array(np.polynomial.legendre.leggauss(16))[:, 8:].T.copy()
 _LAGUERRE = np.array(np.polynomial.laguerre.laggauss(12)).T.copy()
 _MAX_TERMS = 100_000
-
-# Fast maths would let the last bits, and so the draws, depend on what was cached when compiling.
-_OPTIONS: dict[str, Any] = {"cache": True, "error_model": "numpy", "fastmath": False}
-kernel = numba.njit(**_OPTIONS)
-# For what only compiled code calls.
-_INNER: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-inner_kernel = numba.njit(**_OPTIONS, **_INNER)
 
 
 @kernel
@@ -106,3 +99,23 @@ def log_gamma_survival(shape: float, log_x: float) -> float:
         if abs(c * d - 1) < 1e-15:
             return log_front + math.log(fraction)
     return math.nan
+
+
+@ufunc
+def log_normal_cdf_ufunc(z: float) -> float:
+    return log_normal_cdf(z)
+
+
+@ufunc
+def rough_softplus_ufunc(x: float) -> float:
+    return rough_softplus(x)
+
+
+@ufunc
+def log_skew_normal_cdf_ufunc(z: float, shape: float) -> float:
+    return log_skew_normal_cdf(z, shape)
+
+
+@ufunc
+def log_gamma_survival_ufunc(shape: float, log_x: float) -> float:
+    return log_gamma_survival(shape, log_x)

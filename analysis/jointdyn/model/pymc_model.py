@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pytensor.compile.mode import Mode
 
+from jointdyn.inference.backend.jit import DRAWING
 from jointdyn.model.parameters import Parameter
 from jointdyn.model.population import Population
 from jointdyn.model.tensors import Array, Arrays, Tensor, Tensors, Tree, as_array, map_tree
@@ -170,5 +170,5 @@ def draw_priors(population: Population, draws: int, rng: np.random.Generator) ->
     runs = list(_runs(population))
     variables = [run.distribution(run.arguments, (draws, *run.shape)) for run in runs]
     with np.errstate(all="ignore"):  # a vague inverse gamma overflows
-        drawn = pm.draw(variables, random_seed=rng, mode=Mode("py", "minimum_compile"))
+        drawn = pm.draw(variables, random_seed=rng, mode=DRAWING)
     return population.values_of(_assemble(runs, drawn, np.concatenate, np.sqrt))

@@ -7,35 +7,15 @@ import numpy as np
 import pytensor
 import pytensor.tensor as pt
 from numpy.typing import NDArray
-from pytensor.compile.mode import Mode
 from pytensor.graph.replace import vectorize_graph
-from pytensor.graph.rewriting.basic import (
-    MergeOptimizer,
-    SequentialGraphRewriter,
-    dfs_rewriter,
-    node_rewriter,
-)
+
+from jointdyn.inference.backend.jit import NUMPY
 
 type Tensor = Any  # PyTensor's operators are untyped.
 type Tensors = dict[str, Tensor]
 type Array = NDArray[Any]
 type Arrays = dict[str, Array]
 type Tree = Any  # Dictionaries, lists and tuples of arrays or tensors.
-
-
-@node_rewriter([pt.softplus, pt.log1mexp, pt.second])
-def _use_ufuncs(_: Any, node: Any) -> list[Tensor]:
-    """NumPy lacks these, and PyTensor would loop over their elements in Python."""
-    if node.op == pt.second:
-        like, value = node.inputs
-        return [pt.switch(np.array(True), value, like).astype(value.dtype)]
-    [x] = node.inputs
-    if node.op == pt.softplus:
-        return [pt.maximum(x, 0) + pt.log1p(pt.exp(-abs(x)))]
-    return [pt.switch(x < -1, pt.log1p(-pt.exp(x)), pt.log(-pt.expm1(x)))]
-
-
-NUMPY = Mode("py", SequentialGraphRewriter(MergeOptimizer(), dfs_rewriter(_use_ufuncs)))
 
 
 def map_tree(function: Callable[[str, Any], Any], tree: Tree, path: str = "") -> Tree:

@@ -10,6 +10,7 @@ import gc
 import hashlib
 import inspect
 import sys
+from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
 from itertools import accumulate
@@ -32,10 +33,9 @@ from pytensor.graph.traversal import toposort
 from pytensor.link.numba.cache import NUMBA_CACHE_PATH, compile_numba_function_src
 
 from jointdyn.inference import whitening
-from jointdyn.inference.backend import lowering
-from jointdyn.inference.density import Density
-from jointdyn.model import special
-from jointdyn.model.tensors import Array
+from jointdyn.inference.backend import jit, lowering
+from jointdyn.model import kernels, special
+from jointdyn.model.tensors import Array, Tensor
 
 _DOUBLES = numba.types.CPointer(numba.float64)
 _SIGNATURE = numba.int64(numba.uint64, _DOUBLES, _DOUBLES, _DOUBLES, numba.types.voidptr)
@@ -63,6 +63,14 @@ def log_density(size, point, gradient, result, addresses):
 """
 
 
+@dataclass(frozen=True)
+class Density:
+    """`inputs` are x, z, and then one for each of the arrays that `Bound` takes."""
+
+    inputs: list[Tensor]
+    value: Tensor
+
+
 def compile_density(density: Density) -> Any:
     # Differentiating and rewriting take seconds. Numba asks for `graph` only if its cache misses.
     graph = cache(lambda: _gradient_graph(density))
@@ -72,13 +80,15 @@ def compile_density(density: Density) -> Any:
     names["__name__"] = __name__  # or Numba would pickle these names into its cache
     key, source = _key(density), _SOURCE.format(entries=_entries(density)[-1])
     function = compile_numba_function_src(source, "log_density", names, cache_key=key)
+    was_collecting = gc.isenabled()
     gc.disable()  # Compiling makes millions of small objects, and next to no garbage.
     try:
-        # Numba's cache has no lock of its own. For fast maths, see `model.kernels`.
+        # The lock saves parallel fits of one model from each compiling it. See `jit` on fast maths.
         with FileLock(NUMBA_CACHE_PATH / f"{key}.lock"), config.change_flags(numba__fastmath=False):
             return numba.cfunc(_SIGNATURE, cache=True)(function)
     finally:
-        gc.enable()
+        if was_collecting:
+            gc.enable()
 
 
 def _entries(density: Density) -> list[int]:
@@ -107,11 +117,9 @@ def _gradient_graph(density: Density) -> Any:
 def _key(density: Density) -> str:
     """A digest of the graph's operations, wiring and constants, and of what compiles them."""
     versions = [version(package) for package in ("pytensor", "numba", "pymc")]
-    modules = (sys.modules[__name__], lowering, special, whitening)
+    modules = (sys.modules[__name__], jit, lowering, kernels, special, whitening)
     sources = [inspect.getsource(module) for module in modules]
-    digest = hashlib.sha256(
-        repr((versions, sources, special.SOURCE_DIGEST, whitening.SOURCE_DIGEST)).encode()
-    )
+    digest = hashlib.sha256(repr((versions, sources)).encode())
     places = {variable: at for at, variable in enumerate(density.inputs)}
     digest.update(repr([variable.type for variable in density.inputs]).encode())
     for node in toposort([density.value]):

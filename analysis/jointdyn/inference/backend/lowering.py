@@ -24,9 +24,8 @@ from pytensor.tensor.math import Dot
 from pytensor.tensor.shape import SpecifyShape
 from pytensor.tensor.subtensor import AdvancedIncSubtensor, AdvancedSubtensor
 
-from jointdyn.inference import whitening_kernels
+from jointdyn.inference.backend.jit import inner_kernel
 from jointdyn.inference.whitening import KernelOp
-from jointdyn.model.kernels import inner_kernel
 from jointdyn.model.tensors import Array, Tensor
 
 
@@ -117,7 +116,7 @@ def _plain(node: Apply) -> Callable[..., Any] | None:
         case Stored():
             return _reader(op.dtype, op.ndim)
         case KernelOp():
-            return getattr(whitening_kernels, op.kernel)
+            return op.kernel
         case SpecifyShape():
             return _unchecked
         case Dot() if kinds == "f2 f2":

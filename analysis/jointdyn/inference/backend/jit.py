@@ -1,0 +1,119 @@
+"""Hand-written Numba kernels: how they are compiled, cached, and called from PyTensor's graphs."""
+
+import hashlib
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+import pytensor.scalar
+import pytensor.tensor as pt
+from numba.core.caching import IndexDataCacheFile
+from pytensor.compile.mode import Mode
+from pytensor.graph.rewriting.basic import (
+    MergeOptimizer,
+    SequentialGraphRewriter,
+    dfs_rewriter,
+    node_rewriter,
+)
+from pytensor.link.numba.dispatch.basic import register_funcify_and_cache_key
+from pytensor.tensor.elemwise import Elemwise
+
+
+# Numba numbers a function's cached versions and lists them in an index, with no lock. Two writers
+# can take one number, and the index then leads to code for another processor or other types. Here
+# a version is one file, named by its key and holding it, so that no order of writes can mislead.
+def _entry(cache: Any, key: Any) -> Path:
+    digest = hashlib.sha256(repr((numba.__version__, key)).encode()).hexdigest()
+    return Path(cache._index_path).with_suffix(f".{digest[:16]}.nbc")
+
+
+def _save(cache: Any, key: Any, code: Any) -> None:
+    cache._save_data(_entry(cache, key).name, (cache._source_stamp, key, code))
+
+
+def _load(cache: Any, key: Any) -> Any:
+    try:
+        stamp, own_key, code = cache._load_data(_entry(cache, key).name)
+    except OSError:
+        return None
+    return code if (stamp, own_key) == (cache._source_stamp, key) else None
+
+
+def _flush(cache: Any) -> None:
+    index = Path(cache._index_path)
+    for entry in index.parent.glob(f"{index.stem}.*.nbc"):
+        entry.unlink(missing_ok=True)
+
+
+# On the class, since the kernels that PyTensor generates are cached by it too.
+for _method in (_save, _load, _flush):
+    setattr(IndexDataCacheFile, _method.__name__.removeprefix("_"), _method)
+
+# Fast maths would let the last bits, and so the draws, depend on what was cached when compiling.
+_OPTIONS: dict[str, Any] = {"cache": True, "error_model": "numpy", "fastmath": False}
+kernel = numba.njit(**_OPTIONS)
+# For what only compiled code calls.
+_INNER: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+inner_kernel = numba.njit(**_OPTIONS, **_INNER)
+ufunc = numba.vectorize(cache=True)
+
+
+class ScalarKernel(pytensor.scalar.ScalarOp):
+    """A kernel of numbers, with its partial derivatives given its value.
+
+    NumPy graphs call `<name>_ufunc`, which must stand beside the kernel.
+    """
+
+    function: Any
+
+    def __init__(self) -> None:
+        self.name, self.nin = self.function.__name__, self.function.__code__.co_argcount
+        self.nfunc_spec = (f"{self.function.__module__}.{self.name}_ufunc", self.nin, 1)
+
+    @classmethod
+    def on_tensors(cls) -> Any:
+        return Elemwise(cls())
+
+    def resolve_dtypes(self, input_dtypes: Any) -> tuple[tuple[str, ...], tuple[str]]:
+        return ("float64",) * self.nin, ("float64",)
+
+    def supports_c_code(self, inputs: Any, outputs: Any) -> bool:
+        return True  # PyTensor asks this before it fuses loops, also for Numba.
+
+    def c_code(self, *_: Any, **__: Any) -> str:
+        raise NotImplementedError("only Numba compiles a kernel")
+
+    def impl(self, *inputs: float) -> float:
+        return self.function(*map(float, inputs))
+
+    def partials(self, value: Any, *inputs: Any) -> list[Any]:
+        raise NotImplementedError
+
+    def pullback(self, inputs: Any, outputs: Any, output_gradients: Any) -> list[Any]:
+        return [output_gradients[0] * partial for partial in self.partials(outputs[0], *inputs)]
+
+
+@register_funcify_and_cache_key(ScalarKernel)
+def _compile_kernel(op: ScalarKernel, **_: Any) -> tuple[Callable[..., float], str]:
+    source = Path(inspect.getfile(op.function.py_func)).read_bytes()
+    return op.function, hashlib.sha256(op.name.encode() + source).hexdigest()
+
+
+@node_rewriter([pt.softplus, pt.log1mexp, pt.second])
+def _use_ufuncs(_: Any, node: Any) -> list[Any]:
+    """NumPy lacks these, and PyTensor would loop over their elements in Python."""
+    if node.op == pt.second:
+        like, value = node.inputs
+        return [pt.switch(np.array(True), value, like).astype(value.dtype)]
+    [x] = node.inputs
+    if node.op == pt.softplus:
+        return [pt.maximum(x, 0) + pt.log1p(pt.exp(-abs(x)))]
+    return [pt.switch(x < -1, pt.log1p(-pt.exp(x)), pt.log(-pt.expm1(x)))]
+
+
+# Modes that compile no graph: for the model's functions, and for drawing from PyMC's laws.
+NUMPY = Mode("py", SequentialGraphRewriter(MergeOptimizer(), dfs_rewriter(_use_ufuncs)))
+DRAWING = Mode("py", "minimum_compile")
