@@ -56,3 +56,17 @@ def test_unreliable_weights_lead_to_a_refit(doubtful, converged):
 def test_without_a_refit_unreliable_weights_give_no_verdict(doubtful):
     table = sensitivity_table(*doubtful, Findings(refit_for_sensitivity=False), refit=None)
     assert table["verdict"][table["pareto_k"] > 0.7].tolist() == ["no conclusion"]
+
+
+def test_the_limit_of_k_is_that_of_the_number_of_draws(doubtful, monkeypatch):
+    draws = doubtful[0].draws("event.value(y)").size
+    limit = 1 - 1 / np.log10(draws)
+    assert limit < 0.69
+
+    def just_over(log_prior, power):
+        return np.ones_like(log_prior), limit + 0.005
+
+    monkeypatch.setattr("jointdyn.assessment.sensitivity.power_weights", just_over)
+    table = sensitivity_table(*doubtful, Findings(refit_for_sensitivity=False), refit=None)
+    assert set(table["method"]) == {"as fitted", "unreliable weights"}
+    assert table["pareto_k_limit"].max() == pytest.approx(limit)

@@ -7,6 +7,8 @@ import pytest
 from scipy import special, stats
 from toy_model import CURRENT, Toy, toy_study, toy_trial
 
+from jointdyn.assessment.criteria import criteria_tables
+from jointdyn.assessment.draws import Fitted
 from jointdyn.data.trial import episodes_of
 from jointdyn.inference import leave_one_out, pilot
 from jointdyn.inference.backend.jit import NUMPY
@@ -118,8 +120,18 @@ def test_stored_likelihoods_are_those_of_the_stored_draws_within_their_error(toy
     stored.subjects.close()
 
 
+def test_few_draws_lower_the_limit_of_k():
+    study = toy_study(CURRENT, sampler=QUICK, comparison={"draws": 40})
+    fit = fit_model(study, trial := toy_trial())
+    k, limit = fit.subjects["pareto_k"], 1 - 1 / np.log10(fit.subjects.sizes["sample"])
+    assert ((limit < k) & (k < 0.7)).any()
+    np.testing.assert_array_equal(fit.subjects["unreliable"], k > limit)
+    [row] = criteria_tables(Fitted(fit, trial))["criteria"].itertuples()
+    assert (row.pareto_k_limit, row.high_pareto_k) == (pytest.approx(limit), (k > limit).sum())
+
+
 def test_refits_agree_with_importance_weights_that_can_be_trusted(fit, monkeypatch):
-    monkeypatch.setattr(leave_one_out, "MAX_PARETO_K", -np.inf)
+    monkeypatch.setattr(leave_one_out, "pareto_k_limit", lambda draws: -np.inf)
     study = toy_study(CURRENT, comparison={"max_refits": 5})
     again = fit_model(study, toy_trial(), cores=2).subjects
     assert (again["refitted"].sum(), again["unreliable"].sum()) == (5, 25)

@@ -9,7 +9,7 @@ from scipy.special import logsumexp
 
 from jointdyn.assessment.comparison import standard_error
 from jointdyn.assessment.draws import Fitted
-from jointdyn.inference.diagnostics import MAX_PARETO_K
+from jointdyn.inference.diagnostics import pareto_k_limit
 from jointdyn.model.tensors import Array
 
 # Above this for any subject, WAIC is a poor stand-in for cross-validation.
@@ -64,7 +64,8 @@ def criteria_tables(fitted: Fitted) -> dict[str, pd.DataFrame]:
         "mcse_loo": np.linalg.norm(each["mcse_loo"]),
         "p_loo": np.sum(elpd_waic + p_waic - each["elpd_loo"].to_numpy()),
         "max_pareto_k": each["pareto_k"].max(),
-        "high_pareto_k": (each["pareto_k"] > MAX_PARETO_K).sum(),
+        "pareto_k_limit": (limit := pareto_k_limit(len(log_likelihood))),
+        "high_pareto_k": (each["pareto_k"] > limit).sum(),
         "refitted": each["refitted"].sum(),
         "unreliable": each["unreliable"].sum(),
         "integration_error": np.sqrt(np.mean(each["integration_error"] ** 2)),

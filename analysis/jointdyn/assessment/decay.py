@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from jointdyn.assessment.draws import Fitted
-from jointdyn.assessment.tables import bands, round_step, stack
-from jointdyn.inference.diagnostics import summarise
+from jointdyn.assessment.tables import round_step, stack
+from jointdyn.inference.diagnostics import bands, summarise
 from jointdyn.model.biexponential import Biexponential
 from jointdyn.model.curves import LinearCurve
 from jointdyn.model.tensors import Array, Tensors, numeric

@@ -8,7 +8,8 @@ import pandas as pd
 
 from jointdyn.assessment.draws import Fitted, evenly
 from jointdyn.assessment.nonparametric import bootstrap, cumulative_incidence, estimator_name
-from jointdyn.assessment.tables import bands, round_grid, stack
+from jointdyn.assessment.tables import round_grid, stack
+from jointdyn.inference.diagnostics import bands
 from jointdyn.model.dirichlet_process import WEIGHTS
 from jointdyn.model.hazard import Hazard
 from jointdyn.model.incidence import Incidence

@@ -5,7 +5,8 @@ import pandas as pd
 from scipy import special
 
 from jointdyn.assessment.draws import Fitted, evenly
-from jointdyn.assessment.tables import bands, round_step
+from jointdyn.assessment.tables import round_step
+from jointdyn.inference.diagnostics import bands
 from jointdyn.model.outcomes import ErrorLaw, Poisson
 from jointdyn.model.tensors import Array, Arrays
 

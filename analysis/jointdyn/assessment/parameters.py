@@ -5,8 +5,9 @@ import pandas as pd
 from scipy import stats
 
 from jointdyn.assessment.findings import predictors
-from jointdyn.assessment.tables import bands, stack
+from jointdyn.assessment.tables import stack
 from jointdyn.assessment.wording import FROM_PRIOR, IDENTIFIED, IN_COMBINATION
+from jointdyn.inference.diagnostics import bands
 from jointdyn.inference.stored import Fit
 from jointdyn.model.hazard import PARAMETRIC
 from jointdyn.model.parameters import Parameter

@@ -5,7 +5,8 @@ import pandas as pd
 
 from jointdyn.assessment.draws import Fitted, evenly
 from jointdyn.assessment.events import curve_table, event_grid, hazard_increments, pooled_incidence
-from jointdyn.assessment.tables import bands, stack
+from jointdyn.assessment.tables import stack
+from jointdyn.inference.diagnostics import bands
 from jointdyn.model.outcomes import Bernoulli
 from jointdyn.model.population import one_draw
 from jointdyn.model.pymc_model import draw_priors
@@ -31,7 +32,9 @@ def prior_predictive_tables(fitted: Fitted, rng: np.random.Generator) -> dict[st
             design = marker.curve.design(few.crossed(subjects, times))
             measured = np.concatenate([_measured(few, name, *pair, design, rng) for pair in pairs])
             measured = fitted.unscaled(name, _defined(measured.reshape(-1, len(times))))
-            columns = {"marker": name, "time": times} | bands(measured) | _quartiles(measured)
+            columns = (
+                {"marker": name, "time": times} | bands(measured) | bands(measured, _QUARTILES)
+            )
             markers.append(pd.DataFrame(columns))
         tables = {"prior_markers": stack(markers)}
         if fitted.model.event and fitted.trial.events is not None:
@@ -42,7 +45,9 @@ def prior_predictive_tables(fitted: Fitted, rng: np.random.Generator) -> dict[st
             )
             shown = curves if curves.shape[1] > 1 else 1 - curves
             table = curve_table(fitted, times, curves)
-            tables["prior_events"] = table.assign(**_quartiles(shown.reshape(len(shown), -1)))
+            tables["prior_events"] = table.assign(
+                **bands(shown.reshape(len(shown), -1), _QUARTILES)
+            )
     return tables
 
 
@@ -61,10 +66,3 @@ def _measured(
 
 def _defined(draws: Array) -> Array:
     return draws[~np.isnan(draws).reshape(len(draws), -1).any(axis=1)]
-
-
-def _quartiles(draws: Array) -> dict[str, Array]:
-    return {
-        key: np.quantile(draws, level, axis=0, method="nearest")
-        for key, level in _QUARTILES.items()
-    }

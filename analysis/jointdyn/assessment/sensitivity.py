@@ -10,7 +10,7 @@ from arviz_stats.base import array_stats
 
 from jointdyn.assessment.findings import Finding
 from jointdyn.assessment.wording import NO_VERDICT
-from jointdyn.inference.diagnostics import MAX_PARETO_K
+from jointdyn.inference.diagnostics import pareto_k_limit
 from jointdyn.inference.stored import Fit
 from jointdyn.model.biexponential import Biexponential
 from jointdyn.model.hazard import Hazard
@@ -46,12 +46,14 @@ def sensitivity_table(
     fit: Fit, findings: list[Finding], rule: Findings, refit: Refit
 ) -> pd.DataFrame:
     about = {"priors": "as fitted", "power": 1.0, "method": "as fitted", "pareto_k": math.nan}
+    about["pareto_k_limit"] = math.nan
     rows = [about | finding.judged(fit, rule) for finding in findings]
     for scenario in _scenarios(fit, findings) if findings else ():
         log_prior = np.sum([fit.draws(key, "log_prior") for key in scenario.keys], axis=0)
         weights, pareto_k = power_weights(log_prior, scenario.power)
         about = {"priors": scenario.priors, "power": scenario.power, "pareto_k": pareto_k}
-        if not pareto_k > MAX_PARETO_K:
+        about["pareto_k_limit"] = limit = pareto_k_limit(weights.size)
+        if not pareto_k > limit:
             about["method"] = "reweighted"
             rows += [about | finding.judged(fit, rule, weights) for finding in scenario.findings]
         elif rule.refit_for_sensitivity:

@@ -1,4 +1,4 @@
-"""Tables of results: writing, reading, and the round grids and intervals that fill them."""
+"""Tables of results: writing, reading, and the round grids that fill them."""
 
 import math
 from collections.abc import Mapping
@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from jointdyn.data.export import export_csv
+from jointdyn.inference.diagnostics import QUANTILES as QUANTILES
 from jointdyn.study.schema import Study
 
-QUANTILES = {"q2.5": 0.025, "q50": 0.5, "q97.5": 0.975}
 # These hold names, however much one may look like a number.
 _LABELS = (
     *("fit", "scenario", "marker", "part", "cause", "id", "parameter", "term"),
@@ -46,13 +46,6 @@ def stack(tables: list[pd.DataFrame]) -> pd.DataFrame:
 def gather(checks: Mapping[str, Path], name: str) -> pd.DataFrame:
     """One table of the checks step, for all of these fits."""
     return stack([read_table(folder / f"{name}.csv") for folder in checks.values()])
-
-
-def bands(draws: ArrayLike) -> dict[str, NDArray[np.float64]]:
-    """The median and the 95% interval, over the first axis. Draws may be infinite."""
-    draws, levels = np.asarray(draws), list(QUANTILES.values())
-    found = np.quantile(draws, levels, axis=0, method="inverted_cdf")
-    return dict(zip(QUANTILES, found, strict=True))
 
 
 def round_step(least: float) -> float:

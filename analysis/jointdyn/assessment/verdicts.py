@@ -7,6 +7,7 @@ from arviz_stats.base import array_stats
 from numpy.typing import NDArray
 
 from jointdyn.assessment.wording import BORDERLINE, INCONCLUSIVE, NEGLIGIBLE, SUPPORTED
+from jointdyn.inference.diagnostics import bands
 from jointdyn.study.findings import Findings
 
 type Floats = NDArray[np.float64]
@@ -20,10 +21,9 @@ def judge(
     """`draws` are by chain and draw, and so are any importance `weights`."""
     weights = np.full(draws.shape, 1 / draws.size) if weights is None else weights / weights.sum()
     mean = (weights * draws).sum()
-    lower, median, upper = np.quantile(
-        draws.ravel(), [0.025, 0.5, 0.975], weights=weights.ravel(), method="inverted_cdf"
-    )
-    direction, direction_error = _probability(draws > 0 if median > 0 else draws < 0, weights)
+    interval = bands(draws.ravel(), weights=weights.ravel())
+    side = draws > 0 if interval["q50"] > 0 else draws < 0
+    direction, direction_error = _probability(side, weights)
     inside, inside_error = _probability(np.abs(draws) < negligible, weights)
 
     def verdict(direction: float, inside: float) -> str:
@@ -43,9 +43,7 @@ def judge(
     return {
         "mean": mean,
         "sd": np.sqrt((weights * (draws - mean) ** 2).sum()),
-        "q2.5": lower,
-        "q50": median,
-        "q97.5": upper,
+        **interval,
         "p_direction": direction,
         "mcse_p_direction": direction_error,
         "negligible": negligible,

@@ -8,7 +8,7 @@ from arviz_stats.base import array_stats
 from scipy.special import logsumexp
 
 from jointdyn.inference.backend.chains import Settings
-from jointdyn.inference.diagnostics import MAX_PARETO_K, summarise
+from jointdyn.inference.diagnostics import pareto_k_limit, summarise
 from jointdyn.inference.marginal import FEWEST_POINTS, Integrator
 from jointdyn.inference.sampling import Run, named_draws
 from jointdyn.model.tensors import Array
@@ -35,7 +35,7 @@ def leave_one_out(
     mcse = _log_mean_error(log_weights, log_likelihood, elpd[-1])
 
     # A subject without data has a likelihood of 1, whatever the shape of its noise.
-    unreliable = ~(pareto_k <= MAX_PARETO_K) & (np.abs(elpd[-1]) > 0.01)
+    unreliable = ~(pareto_k <= pareto_k_limit(len(w))) & (np.abs(elpd[-1]) > 0.01)
     refitted = np.zeros_like(unreliable)
     worst = sorted(np.flatnonzero(unreliable).tolist(), key=lambda subject: -pareto_k[subject])[
         :refits

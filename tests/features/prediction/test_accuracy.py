@@ -14,7 +14,7 @@ from jointdyn.features.prediction import accuracy, dynamic
 from jointdyn.features.prediction import report as prediction
 from jointdyn.features.prediction.figures import write_figures
 from jointdyn.features.prediction.folds import folds_of
-from jointdyn.features.prediction.scores import Outcomes
+from jointdyn.features.prediction.scores import FollowUp
 from jointdyn.pipeline.register import plan_study
 from jointdyn.report.page import Report
 
@@ -91,7 +91,7 @@ def test_the_true_model_is_calibrated(run):
 
 
 def test_a_group_without_events_has_an_interval():
-    outcomes = Outcomes(np.full(30, 5.0), np.zeros(30, int), 3.0)
+    outcomes = FollowUp(np.full(30, 5.0), np.zeros(30, int), 3.0)
     [group] = accuracy._calibration(outcomes, 1, np.full(30, 0.01), np.random.default_rng(1))
     assert (group["q2.5"], group["q97.5"]) == pytest.approx(stats.binomtest(0, 30).proportion_ci())
 

@@ -3,7 +3,7 @@ import pytest
 from sksurv import metrics, nonparametric
 from sksurv.util import Surv
 
-from jointdyn.features.prediction.scores import Outcomes, auc, brier, observed_risk
+from jointdyn.features.prediction.scores import FollowUp, auc, brier, observed_risk
 
 
 def sample(seed, causes=1, tied=False):
@@ -13,7 +13,7 @@ def sample(seed, causes=1, tied=False):
     if tied:
         failure, censoring = np.ceil(2 * failure) / 2, np.ceil(2 * censoring) / 2
     cause = (failure <= censoring) * rng.integers(1, causes + 1, 200)
-    return risk, Outcomes(np.minimum(failure, censoring), cause, 2.0)
+    return risk, FollowUp(np.minimum(failure, censoring), cause, 2.0)
 
 
 @pytest.mark.parametrize("tied", [False, True])
@@ -46,7 +46,7 @@ def test_censoring_does_not_bias_the_scores_of_a_competing_cause():
     first, second, censoring = (rng.exponential(x, len(risk)) for x in (1 / risk, 2 * risk, 2))
     time, cause = np.minimum(first, second), 1 + (second < first)
     case = (time <= 1) & (cause == 1)
-    seen = Outcomes(np.minimum(time, censoring), cause * (time <= censoring), 1.0)
+    seen = FollowUp(np.minimum(time, censoring), cause * (time <= censoring), 1.0)
     for score in (auc, brier):
         complete = score(risk, case, np.ones(len(risk)))
         assert score(risk, seen.cases(1), seen.weights()) == pytest.approx(complete, abs=0.003)

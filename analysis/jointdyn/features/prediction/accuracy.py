@@ -15,7 +15,8 @@ from jointdyn.errors import InputError
 from jointdyn.features.prediction.dynamic import Forecaster, until
 from jointdyn.features.prediction.folds import folds_of
 from jointdyn.features.prediction.reference import CoxModel
-from jointdyn.features.prediction.scores import Outcomes, auc, brier, observed_risk
+from jointdyn.features.prediction.scores import FollowUp, auc, brier, observed_risk
+from jointdyn.inference.diagnostics import bands
 from jointdyn.inference.stored import Fit
 from jointdyn.model.tensors import Array
 from jointdyn.seeds import generator
@@ -77,7 +78,7 @@ def assess(study: Study, name: str, fit: Fit, trial: Trial, folds: Mapping[int, 
     scores, calibration = [], []
     for values, rows in table.groupby(_KEYS, sort=False):
         key: dict[str, Any] = dict(zip(_KEYS, values, strict=True))
-        outcomes = Outcomes(
+        outcomes = FollowUp(
             rows["time"].to_numpy(),
             rows["outcome"].to_numpy(),
             _end(key["landmark"], key["horizon"]),
@@ -142,12 +143,12 @@ def _resampled(count: int, rng: np.random.Generator) -> Iterator[Array]:
 def _interval(values: Array) -> dict[str, float]:
     finite = values[1:][np.isfinite(values[1:])]
     known = np.isfinite(values[0]) and len(finite)
-    lower, upper = np.quantile(finite, [0.025, 0.975]) if known else (np.nan, np.nan)
-    return {"estimate": values[0], "q2.5": lower, "q97.5": upper}
+    interval = bands(finite if known else [np.nan])
+    return {"estimate": values[0]} | {key: float(interval[key]) for key in ("q2.5", "q97.5")}
 
 
 def _scores(
-    outcomes: Outcomes, cause: int, rows: pd.DataFrame, rng: np.random.Generator
+    outcomes: FollowUp, cause: int, rows: pd.DataFrame, rng: np.random.Generator
 ) -> Iterator[dict[str, Any]]:
     joint, reference, fold = (rows[key].to_numpy() for key in ("risk", "reference_risk", "fold"))
 
@@ -175,7 +176,7 @@ def _scores(
 
 
 def _calibration(
-    outcomes: Outcomes, cause: int, risk: Array, rng: np.random.Generator
+    outcomes: FollowUp, cause: int, risk: Array, rng: np.random.Generator
 ) -> Iterator[dict[str, Any]]:
     """In groups by predicted risk. Equal risks share a group, and one of under 5 is left out."""
     count = min(max(len(risk) // _FEWEST_IN_A_GROUP, 1), _MOST_GROUPS)

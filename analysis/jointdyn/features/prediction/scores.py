@@ -13,15 +13,15 @@ type Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
-class Outcomes:
+class FollowUp:
     """Of subjects at risk at a landmark. `cause` is 0 for censoring, and `end` is a time from 0."""
 
     time: Floats
     cause: NDArray[np.int64]
     end: float
 
-    def take(self, subjects: NDArray[np.intp]) -> "Outcomes":
-        return Outcomes(self.time[subjects], self.cause[subjects], self.end)
+    def take(self, subjects: NDArray[np.intp]) -> "FollowUp":
+        return FollowUp(self.time[subjects], self.cause[subjects], self.end)
 
     @property
     def failed(self) -> NDArray[np.bool_]:

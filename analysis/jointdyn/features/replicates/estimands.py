@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from jointdyn.assessment.draws import Fitted
-from jointdyn.assessment.tables import QUANTILES
 from jointdyn.features.replicates.design import Settled
+from jointdyn.inference.diagnostics import bands
 from jointdyn.model.evaluator import Evaluator
 from jointdyn.model.joint import JointModel
 from jointdyn.model.known import column
@@ -36,7 +36,7 @@ def estimates(fitted: Fitted, simulated: Simulated, design: Settled) -> pd.DataF
         draws |= zip(names, drawn.T, strict=True)
     rows = [
         {"estimand": name, "truth": value, "mean": found.mean(), "sd": found.std(ddof=1)}
-        | dict(zip(QUANTILES, np.quantile(found, list(QUANTILES.values())), strict=True))
+        | bands(found)
         for name, value in truth.items()
         if name in draws and np.isfinite(value) and not np.isnan(found := draws[name]).all()
     ]

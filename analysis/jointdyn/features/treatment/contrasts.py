@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 
 from jointdyn.assessment.nonparametric import cumulative_incidence
-from jointdyn.assessment.tables import bands, round_grid, stack, write_table
+from jointdyn.assessment.tables import round_grid, stack, write_table
 from jointdyn.data.store import load_trial
 from jointdyn.data.trial import Trial
 from jointdyn.features.treatment.arms import Arm, arms_of
 from jointdyn.features.treatment.names import split
 from jointdyn.features.treatment.section import RESTRICTED_MEAN, Treatment
 from jointdyn.features.treatment.standardise import Standardiser
-from jointdyn.inference.diagnostics import Gate, summarise
+from jointdyn.inference.diagnostics import Gate, bands, summarise
 from jointdyn.inference.stored import Fit
 from jointdyn.model.effects import ROOT
 from jointdyn.model.evaluator import Evaluator
