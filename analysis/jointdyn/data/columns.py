@@ -8,7 +8,6 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from jointdyn.data import dates, numerals
-from jointdyn.data.formats import cell_text
 from jointdyn.data.grid import plain_name
 from jointdyn.data.ledger import Floats, Indices, Ledger, Mask
 from jointdyn.study.messages import listing
@@ -76,8 +75,6 @@ class Column:
     @classmethod
     def of(cls, name: str, cells: pd.Series, origin: Origin) -> "Column":
         is_factor = isinstance(cells.dtype, pd.CategoricalDtype)
-        if cells.dtype == object:
-            cells = cells.map(cell_text).astype("str")
         if cells.dtype.kind == "m":
             cells = cells / pd.Timedelta(days=1) / DAYS_IN[origin.data.time_unit]
         codes, found = (cells.cat.codes, cells.cat.categories) if is_factor else cells.factorize()

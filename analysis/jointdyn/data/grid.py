@@ -5,9 +5,11 @@ import io
 import itertools
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import itemgetter
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,6 +22,15 @@ _BATCH = 5_000
 _DELIMITERS = ",;\t| "
 
 
+@dataclass(frozen=True)
+class Declared:
+    """What a file says of a column besides its cells. `unit` is a duration's, such as `week`."""
+
+    labels: Mapping[Any, str] = field(default_factory=dict)
+    unit: str | None = None
+    is_character: bool = False
+
+
 @dataclass
 class RawTable:
     """The columns that a study may use, indexed by the row numbers that a user would see."""
@@ -28,6 +39,7 @@ class RawTable:
     cells: pd.DataFrame
     delimiter: str | None = None
     problems: list[str] = field(default_factory=list)
+    declared: dict[str, Declared] = field(default_factory=dict)
 
 
 def plain_name(name: str) -> str:
@@ -37,6 +49,17 @@ def plain_name(name: str) -> str:
 
 def matches(header: Iterable[object], wanted: set[str]) -> int:
     return len(wanted & {plain_name(str(name)) for name in header})
+
+
+def used_places(header: Sequence[str], wanted: set[str]) -> list[int]:
+    """Where the study's columns stand. A name that it uses may stand only once."""
+    used = [i for i, name in enumerate(header) if plain_name(name) in wanted]
+    if repeated := [name for name, n in Counter(header[i].strip() for i in used).items() if n > 1]:
+        raise InputError(
+            f"more than one column could be {listing(repeated)}, as the name is repeated. "
+            "Rename all but one."
+        )
+    return used
 
 
 def from_text(text: str, wanted: set[str]) -> RawTable:
@@ -73,7 +96,7 @@ def from_rows(rows: Iterator[Sequence[str]], wanted: set[str]) -> RawTable:
     start = max(range(len(head)), key=lambda i: (matches(head[i], wanted), _filled(head[i])))
     body = head[start + 1 :]
     header, widths = _header(head[start], [row for row in body if _filled(row)])
-    used = [i for i, name in enumerate(header) if plain_name(name) in wanted]
+    used = used_places(header, wanted)
     parts, ragged, number = [], [], start + 2
     for batch in itertools.batched(itertools.chain(body, rows), _BATCH):
         regular = np.isin(np.fromiter(map(len, batch), int, len(batch)), widths)

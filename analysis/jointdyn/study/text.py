@@ -13,12 +13,16 @@ def decode(raw: bytes, encoding: str | None = None) -> str:
     candidates = [encoding] if encoding else _USUAL_ENCODINGS
     matches = from_bytes(raw, cp_isolation=candidates, threshold=math.inf)
     if not matches:
-        raise InputError(
-            f"it is not text in {encoding or 'a usual encoding'}. "
-            "Save it as UTF-8, or name a data file's encoding in data.encoding."
-        )
+        raise not_text(encoding)
     # The library ranks by how the text looks, and so takes UTF-8 of mixed scripts for cp1252.
     return str(min(matches, key=_rank))
+
+
+def not_text(encoding: str | None) -> InputError:
+    return InputError(
+        f"its text is not in {encoding or 'the expected encoding'}. Save it as UTF-8, or name a "
+        "data file's encoding in data.encoding, such as cp1252 for SAS's WLATIN1."
+    )
 
 
 def _rank(match: CharsetMatch) -> list[bool]:
