@@ -6,6 +6,7 @@ import numpy as np
 import pytensor.tensor as pt
 
 from jointdyn.data.prepare import kinds_of
+from jointdyn.data.ranges import last_seen, shareable_facts
 from jointdyn.data.trial import Scaling, Trial
 from jointdyn.model.curves import Curve
 from jointdyn.model.effects import ROOT, SD, Effects, normal_log_density
@@ -27,9 +28,12 @@ class JointModel:
         self.study, self.facts = study, facts
         days = DAYS_IN[study.data.time_unit]
         if trial is not None:
-            facts["time_scale"] = study.fixed_time_scale or _twice_the_follow_up(trial)
+            facts["time_scale"] = (
+                study.fixed_time_scale or float(2 * last_seen(trial).mean()) or 1.0
+            )
             facts["kinds"] = {k: kind for k, kind in kinds_of(trial).items() if not is_known(k)}
             facts["scalings"] = {name: vars(scaling) for name, scaling in trial.scalings.items()}
+            facts |= shareable_facts(trial, list(facts["kinds"]))
         self.time_scale: float = facts["time_scale"]
         self.scalings = {name: Scaling(**kept) for name, kept in facts["scalings"].items()}
         context = Context(
@@ -136,13 +140,3 @@ class JointModel:
         flat = [row.get(label, 0.0) for row in rows for label in self.effect_labels]
         entries = pt.stack([pt.as_tensor(entry, dtype="float64") for entry in flat])
         return entries.reshape((len(rows), len(self.effect_labels)))
-
-
-def _twice_the_follow_up(trial: Trial) -> float:
-    last_seen = np.zeros(len(trial))
-    for rows in trial.measurements.values():
-        np.maximum.at(last_seen, rows["subject"].to_numpy(), rows["time"].to_numpy())
-    if trial.events is not None:
-        ends = trial.events[["lower", "upper"]].to_numpy()
-        last_seen = np.maximum(last_seen, np.where(np.isfinite(ends), ends, 0).max(axis=1))
-    return float(2 * last_seen.mean()) or 1.0

@@ -7,8 +7,9 @@ from typing import Any
 
 from jointdyn.pipeline.software import software
 from jointdyn.pipeline.steps import Job, Step, digest
+from jointdyn.study.conditions import conditions_in, file_alone, rewrite
 from jointdyn.study.schema import Study
-from jointdyn.study.shareable import _file_alone, _rewrite, shareable
+from jointdyn.study.shareable import shareable
 
 MODEL = ("markers", "event", "effects", "approach", "time_scale", "priors", "data.time_unit")
 WHOLE_STUDY = tuple(Study.model_fields)
@@ -60,7 +61,7 @@ class Plan:
         if step not in self._software:
             self._software[step] = software(step)
         code, packages = self._software[step]
-        whole = _rewrite(study.model_dump(), _file_alone)
+        whole = rewrite(study.model_dump(), file_alone)
         parts: dict[str, Any] = {
             "folder": folder,
             "arguments": dict(arguments or {}),
@@ -75,7 +76,7 @@ class Plan:
             step=step.name,
             name=name,
             key=digest((name, declared, read, settings, parts, sorted(upstream.items()))),
-            study=shareable(study),
+            study=shareable(study, conditions_in({k: whole[k] for k in ("markers", "event")})),
             upstream=list(upstream),
             optional=optional,
             **parts,

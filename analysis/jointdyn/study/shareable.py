@@ -1,34 +1,30 @@
 """A study's settings as aggregate files may hold them."""
 
-import re
-from collections.abc import Callable
-from pathlib import PurePath
+from collections.abc import Collection
 from typing import Any
 
+from jointdyn.features.scenarios.section import scenarios
+from jointdyn.study.conditions import Change, file_alone, rewrite, withholding
 from jointdyn.study.schema import Study
-
-WITHHELD = "withheld"
-
-
-def shareable(study: Study) -> dict[str, Any]:
-    """The settings as records hold them: with no folder, and no row filter that lists subjects."""
-    names_id = re.compile(rf"(?<!\w){re.escape(study.data.id.strip())}(?!\w)", re.IGNORECASE)
-
-    def rewrite(key: str, text: str) -> str:
-        lists_ids = key.endswith("_where") and names_id.search(text)
-        return WITHHELD if lists_ids else _file_alone(key, text)
-
-    return _rewrite(study.model_dump(), rewrite)
+from jointdyn.study.variants import axis, primary_fit
 
 
-def _file_alone(key: str, text: str) -> str:
-    return PurePath(text).name if key.endswith((".data.visits", ".data.subjects")) else text
+def shareable(study: Study, cleared: Collection[str] = ()) -> dict[str, Any]:
+    """The settings with no folder, and no condition that might name a subject.
+
+    `cleared` are conditions that the data have shown to name nobody.
+    """
+    return rewritten(study, file_alone if study.data.is_simulated else withholding(cleared))
 
 
-def _rewrite(settings: Any, change: Callable[[str, str], str], key: str = "") -> Any:
-    """Change each text by its dotted key, inside the variants too."""
-    if isinstance(settings, dict):
-        return {k: _rewrite(value, change, f"{key}.{k}") for k, value in settings.items()}
-    if isinstance(settings, list | tuple):
-        return [_rewrite(item, change, key) for item in settings]
-    return change(key, settings) if isinstance(settings, str) else settings
+def rewritten(study: Study, change: Change) -> dict[str, Any]:
+    """The settings with their texts changed. Every fit and scenario keeps its name."""
+    settings = study.model_dump()
+    for key, values in study.variants.items():
+        if rewrite({key: values}, change) != {key: values}:
+            settings["variants"][key] = dict(axis(key, values))
+    if study.primary:
+        settings["primary"] = primary_fit(study)
+    if rewrite(study.scenarios, change) != study.scenarios:
+        settings["scenarios"] = {name: one.changes for name, one in scenarios(study).items()}
+    return rewrite(settings, change)

@@ -9,6 +9,7 @@ from typing import Any
 
 from jointdyn.errors import InputError
 from jointdyn.study.approach import users_of
+from jointdyn.study.conditions import is_private
 from jointdyn.study.messages import nearest, refuse
 from jointdyn.study.parsing import validate
 from jointdyn.study.parts import Course, Marker
@@ -30,7 +31,7 @@ Changes = Mapping[str, Any]
 
 def fits(study: Study) -> dict[str, Study]:
     """The crossed variants by name. With no variants, the one fit is `main`."""
-    axes = [_axis(key, values) for key, values in study.variants.items()]
+    axes = [axis(key, values) for key, values in study.variants.items()]
     if math.prod(map(len, axes)) > MAX_FITS:
         raise InputError(f"variants: they cross into more than {MAX_FITS} fits. Split the study.")
     found: dict[str, Study] = {}
@@ -50,9 +51,14 @@ def fits(study: Study) -> dict[str, Study]:
 def primary_fit(study: Study) -> str:
     """The name of the fit that conclusions rest on: the declared one, or else the first."""
     names = list(fits(study))
-    if study.primary is not None and study.primary not in names:
+    if study.primary is None or study.primary in names:
+        return study.primary or names[0]
+    # A study file of 0.2.0 spells out the listed values that are now numbered.
+    axes = [map(label_of, v) if isinstance(v, list) else v for v in study.variants.values()]
+    spelt = dict(zip(("-".join(map(str, x)) for x in itertools.product(*axes)), names, strict=True))
+    if study.primary not in spelt:
         raise InputError(f"primary: no fit is {study.primary!r}. {nearest(study.primary, names)}")
-    return study.primary or names[0]
+    return spelt[study.primary]
 
 
 def course_fits(study: Study) -> dict[str, Study]:
@@ -96,9 +102,14 @@ def _assign(mapping: dict[str, Any], key: str, value: Any, section: str) -> None
     node[head] = value
 
 
-def _axis(key: str, values: Any) -> list[tuple[str, Changes]]:
+def axis(key: str, values: Any) -> list[tuple[str, Changes]]:
+    """Each label, with its changes."""
     if values and isinstance(values, list):
-        return [(label_of(value), {key: value}) for value in values]
+        stem = label_of(key.rpartition(".")[2])
+        return [
+            (f"{stem}_{place}" if is_private(key, value) else label_of(value), {key: value})
+            for place, value in enumerate(values, 1)
+        ]
     labelled = values.items() if isinstance(values, dict) else []
     if labelled and all(isinstance(changes, dict | None) for _, changes in labelled):
         return [(str(label), changes or {}) for label, changes in labelled]

@@ -1,10 +1,11 @@
 """The `scenarios` section: departures from the primary model, one at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from jointdyn.errors import InputError
+from jointdyn.study.conditions import is_private, rewrite, withholding
 from jointdyn.study.messages import listing, refuse
 from jointdyn.study.schema import Study
 from jointdyn.study.validation import FOLDER_NAME, unsupported
@@ -26,7 +27,11 @@ class Scenario:
 
     @property
     def in_words(self) -> str:
+        """As typed, so it may name subjects."""
         return _written(self.changes)[1:-1]
+
+    def in_shareable_words(self, cleared: Collection[str]) -> str:
+        return _written(rewrite(self.changes, withholding(cleared)))[1:-1]
 
 
 def scenarios(study: Study) -> dict[str, Scenario]:
@@ -73,7 +78,10 @@ def _entries(key: str, entry: Any) -> list[tuple[str, Changes]]:
             f"scenarios: a value of {key} cannot name a scenario. Give each one a name, as in "
             f"`name: {{{key}: value}}`."
         )
-    return [(f"{label_of(key)}-{label_of(value)}", {key: value}) for value in entry]
+    return [
+        (f"{label_of(key)}-{place if is_private(key, value) else label_of(value)}", {key: value})
+        for place, value in enumerate(entry, 1)
+    ]
 
 
 def _problems(primary: Study, changed: Study) -> Iterator[str]:

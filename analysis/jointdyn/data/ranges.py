@@ -1,0 +1,57 @@
+"""How far a trial's covariates and follow-up reach, too coarsely to show any patient's value."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jointdyn.data.ledger import Floats
+from jointdyn.data.trial import Trial
+
+# What so many subjects share is not one patient's.
+CROWD = 5
+
+
+def shareable_facts(trial: Trial, covariates: list[str]) -> dict[str, Any]:
+    """What a fit keeps to judge new data by. `two_valued` covariates take only their ends."""
+    entry = np.zeros(len(trial)) if trial.events is None else trial.events["entry"].to_numpy()
+    numbers = trial.covariates[covariates].select_dtypes("number")
+    ranges = {
+        "follow_up": [_ends(entry)[0], _ends(last_seen(trial))[1]],
+        "covariates": {name: _covariate(column) for name, column in numbers.items()},
+    }
+    return {"ranges": ranges}
+
+
+def last_seen(trial: Trial) -> Floats:
+    """Each subject's last measurement or end of follow-up, and else 0."""
+    last = np.zeros(len(trial))
+    for rows in trial.measurements.values():
+        np.maximum.at(last, rows["subject"].to_numpy(), rows["time"].to_numpy())
+    if trial.events is not None:
+        ends = trial.events[["lower", "upper"]].to_numpy()
+        last = np.maximum(last, np.where(np.isfinite(ends), ends, 0).max(axis=1))
+    return last
+
+
+def _covariate(column: pd.Series) -> dict[str, Any]:
+    if column.isin([0, 1]).all():
+        return {"ends": [0.0, 1.0], "two_valued": True}
+    ends = _ends(column.to_numpy())
+    return {"ends": ends, "two_valued": bool(column.isin(ends).all())}
+
+
+def _ends(values: Floats) -> list[float]:
+    """An extreme that a crowd shares, or else the next round number strictly beyond it."""
+    low, high = float(values.min()), float(values.max())
+    fifth = ((high - low) or abs(high) or 1.0) / 5
+    step = max(s for s in np.array([0.5, 1, 2, 5]) * 10 ** np.floor(np.log10(fifth)) if s <= fifth)
+    if (values % 1 == 0).all():
+        step = max(step, 2)  # The next whole number would give the extreme away.
+    below = (np.ceil(round(low / step, 9)) - 1) * step
+    above = (np.floor(round(high / step, 9)) + 1) * step
+    below = max(below, 0) if low >= 0 else below
+    return [
+        extreme if (values == extreme).sum() >= CROWD else float(f"{beyond:.12g}")
+        for extreme, beyond in ((low, below), (high, above))
+    ]
