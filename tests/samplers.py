@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from jointdyn.features.calibration.ranks import rank_case
 from jointdyn.features.calibration.section import DRAWS
+from jointdyn.features.calibration.steps import rank_case
 from jointdyn.features.calibration.summary import examine
 from jointdyn.model.population import one_draw
 from jointdyn.model.pymc_model import draw_priors

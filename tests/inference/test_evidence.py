@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from jointdyn.inference.evidence import log_evidence
+from jointdyn.inference.marginal import log_evidence
 
 RNG = np.random.default_rng(0)
 X = RNG.standard_normal((12, 3))

@@ -12,9 +12,8 @@ from threadpoolctl import threadpool_limits
 
 from jointdyn.data.designs import design_problems
 from jointdyn.data.trial import Trial
-from jointdyn.inference.evidence import log_evidence
 from jointdyn.inference.leave_one_out import leave_one_out
-from jointdyn.inference.marginal import Integrator
+from jointdyn.inference.marginal import Integrator, log_evidence
 from jointdyn.inference.sampling import Draws, Run
 from jointdyn.inference.stored import Fit, variable_name
 from jointdyn.inference.target import Target

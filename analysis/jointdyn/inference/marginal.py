@@ -1,6 +1,6 @@
-"""Each subject's likelihood with their effects integrated out, by importance sampling.
+"""Marginal likelihoods: each subject's by importance sampling, and the model's by bridge sampling.
 
-The proposal follows the whitening from draw to draw, is recentred and rescaled to the subject's own
+A subject's proposal follows the whitening from draw to draw, is recentred and rescaled to their own
 posterior draws, and has logistic tails. Its points are a randomly shifted lattice. At a posterior
 draw the shift puts one point on the effects that the sampler drew. That makes the estimate's
 reciprocal unbiased, which is what leave-one-out weights and bridge sampling average.
@@ -12,7 +12,8 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
-from scipy import special
+from arviz_stats.base import array_stats
+from scipy import optimize, special, stats
 
 from jointdyn.data.trial import episodes_of
 from jointdyn.inference.target import Target
@@ -26,6 +27,7 @@ _NUMBERS_AT_ONCE = 1_500_000  # in one chunk's data, which then stay in the proc
 FEWEST_POINTS = 13
 _MORE_POINTS = (31, 127, 251, 509, 1021)
 _TARGET_ERROR = 0.07  # of one subject's log likelihood at one draw
+_PROPOSAL_DF = 12
 
 
 @cache
@@ -165,3 +167,62 @@ class Integrator:
             pending &= ~(self.errors(w, points * pending, rng) <= _TARGET_ERROR)
             points[pending] = more
         return points
+
+
+def log_evidence(
+    log_density: Callable[[Array], Array],
+    draws: Array,
+    at_draws: Array,
+    unthinned: Array,
+    rng: np.random.Generator,
+) -> tuple[float, float]:
+    """The log of the integral of exp(log_density), by Meng and Wong's bridge, and its error.
+
+    `draws` (chain, draw, coordinate) follow that density, whose logs there are `at_draws`.
+    A proposal fitted to the draws that it is bridged to would bias the result. So each half of the
+    chains' length takes its proposal from the other half of the `unthinned` draws.
+    """
+    halves = [np.array_split(array, 2, axis=1) for array in (draws, at_draws, unthinned)]
+    estimates, errors = np.transpose(
+        [
+            _bridge(log_density, own, at_own, other.reshape(-1, other.shape[-1]), rng)
+            for own, at_own, other in zip(halves[0], halves[1], halves[2][::-1], strict=True)
+        ]
+    )
+    return float(estimates.mean()), float(np.hypot(*errors) / 2)
+
+
+def _bridge(
+    log_density: Callable[[Array], Array],
+    draws: Array,
+    at_draws: Array,
+    other_draws: Array,
+    rng: np.random.Generator,
+) -> tuple[float, float]:
+    centre, scale = other_draws.mean(axis=0), other_draws.std(axis=0)
+    shape = np.atleast_2d(np.corrcoef(other_draws.T)) * (_PROPOSAL_DF - 1) / _PROPOSAL_DF
+    proposal = stats.multivariate_t(shape=shape, df=_PROPOSAL_DF)
+
+    def log_proposal(w: Array) -> Array:
+        return proposal.logpdf((w - centre) / scale) - np.log(scale).sum()
+
+    flat = draws.reshape(at_draws.size, -1)
+    proposed = centre + scale * proposal.rvs(len(flat), random_state=rng).reshape(flat.shape)
+    of_posterior = at_draws.ravel() - log_proposal(flat)
+    of_proposal = np.nan_to_num(log_density(proposed) - log_proposal(proposed), nan=-np.inf)
+
+    def sides(estimate: float) -> tuple[Array, Array]:
+        return special.expit(of_proposal - estimate), special.expit(estimate - of_posterior)
+
+    def imbalance(estimate: float) -> float:
+        proposal_side, posterior_side = sides(estimate)
+        return float(proposal_side.mean() - posterior_side.mean())
+
+    both = np.concatenate([of_posterior, of_proposal[of_proposal > -1e300]])
+    estimate = optimize.brentq(imbalance, both.min() - 50, both.max() + 50, maxiter=2000)
+    independent, dependent = sides(estimate)
+    effective = array_stats.ess(dependent.reshape(at_draws.shape), method="mean")
+    variance = (
+        stats.variation(independent) ** 2 / len(flat) + stats.variation(dependent) ** 2 / effective
+    )
+    return estimate, float(np.sqrt(variance))

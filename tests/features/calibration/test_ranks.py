@@ -9,8 +9,8 @@ from samplers import calibrate, prior_sampler
 
 from jointdyn.errors import InputError
 from jointdyn.features.calibration.experiment import Experiment
-from jointdyn.features.calibration.ranks import rank_case
 from jointdyn.features.calibration.section import DRAWS
+from jointdyn.features.calibration.steps import rank_case
 from jointdyn.features.calibration.summary import examine, verdict
 from jointdyn.study.load import load_study
 

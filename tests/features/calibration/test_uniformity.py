@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from arviz_stats.ecdf_utils import ecdf_pit
 
-from jointdyn.features.calibration.uniformity import Uniformity
+from jointdyn.features.calibration.summary import Uniformity
 
 
 def leaves(uniformity, band, ranks):

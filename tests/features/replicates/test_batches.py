@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 from repeated import repeated
 
-from jointdyn.features.replicates.batches import Outcome, read_batches, run_batch
+from jointdyn.features.replicates.batches import Replicate, read_batches, run_batch
 from jointdyn.features.replicates.design import settle
 from jointdyn.features.replicates.fitting import write_batch
 from jointdyn.features.replicates.validation import designs
@@ -11,7 +11,7 @@ from jointdyn.study.batches import Batched
 
 def test_every_replicate_is_accounted_for(tmp_path):
     def replicate(number):
-        return Outcome(number == 1, {"x": 1 / (number - 3)}, {"rows": pd.DataFrame({"y": [7]})})
+        return Replicate(number == 1, {"x": 1 / (number - 3)}, {"rows": pd.DataFrame({"y": [7]})})
 
     run_batch(replicate, 1, 3, tmp_path)
     found = ({"g/0001-0003": tmp_path}, Batched(count=6, batch=3), "g")

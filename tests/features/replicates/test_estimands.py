@@ -6,7 +6,7 @@ from scipy.interpolate import CubicSpline
 
 from jointdyn.assessment.draws import Fitted
 from jointdyn.features.replicates.design import settle
-from jointdyn.features.replicates.estimands import estimates
+from jointdyn.features.replicates.fitting import estimates
 from jointdyn.features.replicates.validation import designs
 from jointdyn.model.joint import JointModel
 from jointdyn.shipped import shipped

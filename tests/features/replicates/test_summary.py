@@ -8,7 +8,7 @@ import pytest
 from known_fit import provenance_of
 from repeated import repeated
 
-from jointdyn.features.replicates.batches import Outcome, run_batch
+from jointdyn.features.replicates.batches import Replicate, run_batch
 from jointdyn.features.replicates.design import Settled
 from jointdyn.features.replicates.figures import write_figures
 from jointdyn.features.replicates.summary import write_summary
@@ -31,7 +31,7 @@ def made_up(fit, number):
     facts = {"data": f"{number}{'b' if fit == 'apart' else 'a'}", "share_censored": 0.25}
     facts |= {"elpd_loo": elpd, "dic_marginal": -2 * elpd, "unreliable": 0}
     facts |= {"max_r_hat": 1.2, "min_ess_bulk": 50, "min_ess_tail": 60, "divergences": 0}
-    return Outcome(converged, facts, {"estimates": pd.DataFrame([row])})
+    return Replicate(converged, facts, {"estimates": pd.DataFrame([row])})
 
 
 def summarised(results, replicate=made_up):

@@ -10,43 +10,45 @@ from typing import Any
 
 import pandas as pd
 
-from jointdyn.assessment.tables import read_table, stack
+from jointdyn.assessment.tables import read_table, stack, write_table
 from jointdyn.data.export import export_csv
 from jointdyn.study.batches import Batched
+from jointdyn.study.schema import Study
 
 CONVERGED, NOT_CONVERGED, FAILED = "converged", "not converged", "failed"
 OUTCOMES = "outcomes"
+# The diagnostics that each replicate keeps among its facts.
+GATE = ("max_r_hat", "min_ess_bulk", "min_ess_tail", "divergences")
 _LOST = "its batch did not finish"
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """All that is kept of a replicate. `facts` are its cells in outcomes.csv."""
+class Replicate:
+    """All that is kept of one. `facts` are its cells in outcomes.csv."""
 
     converged: bool
     facts: dict[str, Any] = field(default_factory=dict)
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
 
 
-def run_batch(replicate: Callable[[int], Outcome], first: int, last: int, out: Path) -> None:
+def run_batch(replicate: Callable[[int], Replicate], first: int, last: int, out: Path) -> None:
     """Write outcomes.csv and each named table. A replicate that raises is recorded as failed."""
     rows: list[dict[str, Any]] = []
     tables: dict[str, list[pd.DataFrame]] = {}
     for number in range(first, last + 1):
         started, row = process_time(), dict[str, Any](replicate=number)
         try:
-            outcome = replicate(number)
+            kept = replicate(number)
         except (MemoryError, OSError):
             raise  # The machine's fault is no result: the next run tries this batch again.
         except Exception as error:
             traceback.print_exc()
             row |= {"status": FAILED, "error": f"{type(error).__name__}: {error}"}
         else:
-            row |= {"status": CONVERGED if outcome.converged else NOT_CONVERGED, "error": None}
-            row |= outcome.facts
-            for name, table in outcome.tables.items():
-                numbered = table.assign(replicate=number)[["replicate", *table.columns]]
-                tables.setdefault(name, []).append(numbered)
+            row |= {"status": CONVERGED if kept.converged else NOT_CONVERGED, "error": None}
+            row |= kept.facts
+            for name, table in kept.tables.items():
+                tables.setdefault(name, []).append(led_by(table, replicate=number))
         rows.append(row | {"cpu_seconds": round(process_time() - started, 2)})
         print(f"replicate {number}: {row['status']}", file=sys.stderr, flush=True)
     for name, parts in (tables | {OUTCOMES: [pd.DataFrame(rows)]}).items():
@@ -65,3 +67,14 @@ def read_batches(
         elif name == OUTCOMES:
             parts.append(pd.DataFrame({"replicate": numbers, "status": FAILED, "error": _LOST}))
     return stack(parts).drop(columns="simulated", errors="ignore")
+
+
+def led_by(table: pd.DataFrame, **labels: Any) -> pd.DataFrame:
+    return table.assign(**labels)[[*labels, *table.columns]]
+
+
+def write_tables(tables: Mapping[str, pd.DataFrame], out: Path, study: Study) -> None:
+    """A summary's tables, but for those with no rows."""
+    for name, table in tables.items():
+        if len(table):
+            write_table(table, out / "tables" / f"{name}.csv", study)

@@ -1,28 +1,40 @@
-"""The replicates step: one batch of a design's trials, under one fitted model."""
+"""Fitting a batch of a design's trials, and stating each fit in terms that all fits share."""
 
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from jointdyn.assessment.criteria import criteria_tables
 from jointdyn.assessment.draws import Fitted
 from jointdyn.data.prepare import prepare
-from jointdyn.features.replicates.batches import Outcome, run_batch
+from jointdyn.features.replicates.batches import GATE, Replicate, run_batch
 from jointdyn.features.replicates.design import Settled, share_censored
-from jointdyn.features.replicates.estimands import estimates
+from jointdyn.inference.diagnostics import bands
 from jointdyn.inference.fit import fit_model
-from jointdyn.simulation.trial import simulate_trial
+from jointdyn.model.evaluator import Evaluator
+from jointdyn.model.joint import JointModel
+from jointdyn.model.known import column
+from jointdyn.model.regression import Rows
+from jointdyn.model.tensors import Array, Tree
+from jointdyn.simulation.trial import Simulated, simulate_trial
+from jointdyn.simulation.truth import restated, true_values
+from jointdyn.study.approach import modelled_event
+from jointdyn.study.association import parse_term
+from jointdyn.study.generating import has_other_meaning
 from jointdyn.study.schema import Study
 
-_GATE = ("max_r_hat", "min_ess_bulk", "min_ess_tail", "divergences")
 _KEPT = ("data", "elpd_loo", "mcse_loo", "unreliable", "elpd_waic", "dic_marginal", "log_evidence")
+_RESOLUTION = 3
 
 
 def write_batch(study: Study, fit: str, design: Path, first: int, last: int, out: Path) -> None:
     run_batch(partial(fit_replicate, study, fit, Settled.load(design)), first, last, out)
 
 
-def fit_replicate(study: Study, name: str, design: Settled, number: int) -> Outcome:
+def fit_replicate(study: Study, name: str, design: Settled, number: int) -> Replicate:
     """The trial depends on the design and the number alone, so every fit meets the same one."""
     assert study.replicates is not None
     simulated = simulate_trial(design.source, "replicate", number)
@@ -30,11 +42,65 @@ def fit_replicate(study: Study, name: str, design: Settled, number: int) -> Outc
     fit = fit_model(study, trial, f"{name}, replicate {number}", compare=study.replicates.criteria)
     fitted, diagnostics = Fitted(fit, trial), fit.diagnostics
     facts: dict[str, Any] = {"share_censored": share_censored(trial.events)}
-    facts |= {key: diagnostics[key] for key in _GATE}
+    facts |= {key: diagnostics[key] for key in GATE}
     facts["draws_a_chain"] = diagnostics["attempts"][-1]["draws"]
     facts["failing"] = "; ".join(diagnostics["failing"])
     if study.replicates.criteria:
         [criteria] = criteria_tables(fitted)["criteria"].to_dict("records")
         facts |= {key: criteria[key] for key in _KEPT if key in criteria}
     facts["compile_seconds"] = round(diagnostics["compile_seconds"], 2)
-    return Outcome(fit.converged, facts, {"estimates": estimates(fitted, simulated, design)})
+    return Replicate(fit.converged, facts, {"estimates": estimates(fitted, simulated, design)})
+
+
+def estimates(fitted: Fitted, simulated: Simulated, design: Settled) -> pd.DataFrame:
+    """A row for each `estimand` that this fit shares with the generating model."""
+    source, model = simulated.model, fitted.model
+    stated = true_values(source, simulated.values, source)
+    truth = dict(zip(stated["parameter"], stated["truth"], strict=True))
+    # A fit learns its scalings and knots, so its draws are moved to the generating ones.
+    labels = [x for item in model.parameters if not item.exchangeable for x in item.labels]
+    draws = restated({x: fitted.fit.draws(x).ravel() for x in labels}, model, source)
+    draws = {x: draws[x] for x in draws if not has_other_meaning(x, model.study, source.study)}
+    if design.times and _has_survival(model):
+        names = [f"survival[{time:g}]" for time in design.times]
+        true, drawn = _survival(fitted, simulated, design)
+        truth |= zip(names, true, strict=True)
+        draws |= zip(names, drawn.T, strict=True)
+    rows = [
+        {"estimand": name, "truth": value, "mean": found.mean(), "sd": found.std(ddof=1)}
+        | bands(found)
+        for name, value in truth.items()
+        if name in draws and np.isfinite(value) and not np.isnan(found := draws[name]).all()
+    ]
+    return pd.DataFrame(rows)
+
+
+def _has_survival(model: JointModel) -> bool:
+    """A naive fit's course needs measured covariates, and the reference subject has none."""
+    if (event := modelled_event(model.study)) is None:
+        return False
+    of_course = any(parse_term(term)[0] != "effect" for term in event.association)
+    return not (of_course and model.study.approach == "naive")
+
+
+def _survival(fitted: Fitted, simulated: Simulated, design: Settled) -> tuple[Array, Array]:
+    """Of the reference subject, whose effects are 0: the truth, and the draws by time.
+
+    It has no component's label and no law's own parameter in it, so any two laws can be compared.
+    """
+    times = np.array(design.times)
+    # A two-step fit carries its first step's parameters and effects as covariates.
+    subject = fitted.trial.covariates.iloc[0].to_dict() | design.covariates
+    subject |= {name: 0.0 for name in subject if name.startswith(column("effect", ""))}
+    rows = Rows.of(pd.DataFrame([subject]), np.zeros(len(times), int), times)
+
+    def at_times(model: JointModel) -> Tree:
+        assert model.event is not None
+        return model.event.survival_designs(rows, _RESOLUTION)
+
+    source, event = simulated.model, fitted.model.event
+    assert event is not None
+    average = np.zeros((len(source.effect_labels), 1))
+    true = Evaluator(source).log_survivals(simulated.values, average, at_times(source))
+    drawn = fitted.at_average_effects(event.log_survival, at_times(fitted.model))
+    return np.exp(true.sum(axis=0)), np.exp(drawn)

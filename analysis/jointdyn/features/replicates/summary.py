@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jointdyn.assessment.tables import stack, write_table
+from jointdyn.assessment.tables import stack
 from jointdyn.features.replicates.batches import (
     CONVERGED,
     FAILED,
     NOT_CONVERGED,
     OUTCOMES,
+    led_by,
     read_batches,
+    write_tables,
 )
 from jointdyn.features.replicates.design import Settled
 from jointdyn.features.replicates.measures import (
@@ -43,7 +45,9 @@ def write_summary(
     def gathered(name: str) -> pd.DataFrame:
         return stack(
             [
-                _led_by(read_batches(batches, asked, f"{design}/{fit}", name), design, fit)
+                led_by(
+                    read_batches(batches, asked, f"{design}/{fit}", name), design=design, fit=fit
+                )
                 for design in settled
                 for fit in fitted
             ]
@@ -62,13 +66,7 @@ def write_summary(
         "performance": performance_table(outcomes, estimates),
         "selection": selection_table(outcomes, true, primary_fit(study)),
     }
-    for name, table in tables.items():
-        if len(table):
-            write_table(table, out / "tables" / f"{name}.csv", study)
-
-
-def _led_by(table: pd.DataFrame, design: str, fit: str) -> pd.DataFrame:
-    return table.assign(design=design, fit=fit)[[*_FIT, *table.columns]]
+    write_tables(tables, out, study)
 
 
 def _designs(
