@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from jointdyn.data import dates, numerals
-from jointdyn.data.grid import plain_name
+from jointdyn.data.grid import Declared, plain_name
 from jointdyn.data.ledger import Floats, Indices, Ledger, Mask
 from jointdyn.study.messages import listing
 from jointdyn.study.source import DAYS_IN, Data
@@ -19,12 +19,14 @@ MISSING = (
 )
 # Among labels, these may be levels.
 _NO_NUMBER = r"(?i)none|not done|unknown|\.[a-z_]"
+_NO_NUMBER_LABEL = "not done|unknown"
 _UNDER_LIMIT = r"(?i)undetect(?:able|ed)|(?:target )?not detected|tnd|blq|bql|bloq|blod|bdl"
 _UNDER_LIMIT += r"|(?:< ?|below )(?:l?lo[dq]|(?:the )?(?:detection )?limit)"
 _OVER_LIMIT = r"(?i)alq|aloq|(?:> ?|above )(?:u?loq|(?:the )?limit)"
 _SIGN = "^(?:[<>]=?|[\u2264\u2265]) *"
 _NOT_A_NUMBER = "Correct it, list it in data.missing, or delete a row of units or notes."
 _CODES_FOR_MISSING = (-99, -999, -9999)
+_DAYS_IN = {"second": 1 / 86_400, "minute": 1 / 1440, **DAYS_IN}
 
 
 @dataclass
@@ -71,18 +73,26 @@ class Column:
     distinct: pd.Series
     is_factor: bool
     spoiled: Mask
+    declared: Declared
 
     @classmethod
-    def of(cls, name: str, cells: pd.Series, origin: Origin) -> "Column":
+    def of(
+        cls, name: str, cells: pd.Series, origin: Origin, declared: Declared | None = None
+    ) -> "Column":
+        declared = declared or Declared()
         is_factor = isinstance(cells.dtype, pd.CategoricalDtype)
         if cells.dtype.kind == "m":
+            declared = Declared(unit=origin.data.time_unit)
             cells = cells / pd.Timedelta(days=1) / DAYS_IN[origin.data.time_unit]
         codes, found = (cells.cat.codes, cells.cat.categories) if is_factor else cells.factorize()
         distinct = pd.Series(found)
         is_id = plain_name(name) == plain_name(origin.data.id)
         stated = [] if is_id else [text.strip().lower() for text in origin.data.missing]
+        rounded = np.zeros(len(distinct), bool)
         if distinct.dtype.kind in "fiu" and not is_factor:
             if distinct.dtype.kind == "f":
+                exact = 2.0 ** (53 if distinct.dtype.itemsize == 8 else 24)
+                rounded = np.abs(distinct.to_numpy(float)) > exact
                 # Through text, a single-precision 0.1 stays 0.1.
                 distinct = distinct.astype("str") if distinct.dtype.itemsize < 8 else distinct
                 distinct = distinct.astype(float)
@@ -91,12 +101,23 @@ class Column:
             distinct = distinct.astype("str").str.strip().str.strip("\0").str.normalize("NFC")
             levels = [level for given in origin.data.levels.values() for level in given]
             missing = distinct.str.lower().isin([*MISSING, *stated]) & ~distinct.isin(levels)
+        if declared.labels and not is_id:
+            # A code labelled "not done" among plain numbers is that text, as it would be in a CSV.
+            labels = distinct.map(declared.labels).astype("str").str.strip().str.lower()
+            missing |= labels.isin(stated)
+            if (labels.isna() & ~missing).any():
+                missing |= labels.isin(MISSING) | labels.str.fullmatch(_NO_NUMBER_LABEL)
+        rounded = np.append(rounded, False)[np.asarray(codes)]
         # Cells that were distinct only in their spaces now merge.
         renumbered = np.full(len(distinct), -1)
         renumbered[~missing], distinct = distinct[~missing].factorize()
         codes = np.append(renumbered, -1)[np.asarray(codes)]
         rows, spoiled = cells.index.to_numpy(), np.zeros(len(cells), bool)
-        return cls(name, origin, rows, codes, pd.Series(distinct), is_factor, spoiled)
+        column = cls(name, origin, rows, codes, pd.Series(distinct), is_factor, spoiled, declared)
+        if is_id:
+            what = "has more digits than its type holds, so two ids may have become one"
+            column.refuse(rounded, what, "Store ids as text or as 64-bit integers.")
+        return column
 
     def take(self, which: Indices | Mask) -> "Column":
         rows, codes, spoiled = self.rows[which], self.codes[which], self.spoiled[which]
@@ -112,6 +133,19 @@ class Column:
         if self.is_text:
             return self.distinct
         return self.distinct.astype("str").str.removesuffix(".0")
+
+    @cached_property
+    def labels(self) -> pd.Series:
+        """The file's value label of each distinct value, where it has one."""
+        labels = self.distinct.map(self.declared.labels).astype("str")
+        return labels.str.strip().str.normalize("NFC")
+
+    @property
+    def blank(self) -> Mask:
+        """The rows with no value, under any of its spellings."""
+        if self.is_text and self.share_of_numbers() >= 0.5:
+            return self.spread(self.texts.str.fullmatch(_NO_NUMBER), True)
+        return self.codes < 0
 
     @cached_property
     def in_use(self) -> Mask:
@@ -147,9 +181,23 @@ class Column:
         return float(self.spread(is_number, False)[counted].mean()) if counted.any() else 0.0
 
     def numbers(self, remedy: str = _NOT_A_NUMBER) -> Floats:
-        if not self.is_text:
-            return self.spread(self.distinct.to_numpy(float))
-        return self._numbers(self.texts, remedy)
+        if self.is_text:
+            return self._numbers(self.texts, remedy)
+        own, unit = self.declared.unit, self.origin.data.time_unit
+        if own not in (None, unit):
+            self.refuse(
+                self.codes >= 0,
+                f"is a duration in {own}s, and the study counts {unit}s, so as a number it is "
+                "ambiguous",
+                "As a time, name the bare column and it is converted. For any other use, make it "
+                "a plain number in R with as.numeric().",
+            )
+        return self.spread(self.distinct.to_numpy(float))
+
+    def durations(self) -> Floats:
+        """A column that has a unit of time, in the study's unit."""
+        factor = _DAYS_IN[str(self.declared.unit)] / DAYS_IN[self.origin.data.time_unit]
+        return self.spread(self.distinct.to_numpy(float) * factor)
 
     def lab_values(self) -> tuple[Floats, NDArray[np.int64]]:
         """Numbers, and -1 for `<50` or +1 for `>750000`. `undetectable` is NaN and -1."""
@@ -169,6 +217,17 @@ class Column:
             remedy = "List it in data.missing, or empty the cell."
             self.refuse(coded, "looks like a code for a missing value", remedy)
             numbers[coded] = np.nan
+        self.refuse_labelled_codes(numbers)
+
+    def refuse_labelled_codes(self, numbers: Floats) -> None:
+        """A labelled value that stands apart from the unlabelled ones is not on their scale."""
+        labelled = self.spread(self.labels.notna(), False)
+        if labelled.any() and (plain := numbers[~labelled & ~np.isnan(numbers)]).size:
+            apart = labelled & ((numbers < plain.min() - 1) | (numbers > plain.max() + 1))
+            labels = listing(list(self.labels.iloc[np.unique(self.codes[apart])]))
+            remedy = "List it in data.missing, or remove the label if it is a true value."
+            self.refuse(apart, f"is labelled {labels}, so it may be a code", remedy)
+            numbers[apart] = np.nan
 
     def days(self) -> Floats:
         """Dates as days since 1970. The time of day counts only in a study measured in hours."""

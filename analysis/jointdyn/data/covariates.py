@@ -44,16 +44,30 @@ def read_covariates(records: Records, names: list[str], time: Values, kinds: Kin
 
 
 def _labels(column: Column) -> pd.Series:
-    """The distinct texts, with logical values spelt as R spells them."""
+    """The distinct values as levels: value labels, or texts with logicals spelt as R does."""
+    if column.labels[column.in_use].notna().all() and column.labels.notna().any():
+        return column.labels.fillna(column.texts)
     upper = column.texts.str.upper()
     return upper if upper.isin(["TRUE", "FALSE"]).all() else column.texts
 
 
 def _levels(column: Column) -> list[str] | None:
-    if not column.is_factor and (column.share_of_numbers() >= 0.5 or not column.in_use.any()):
+    labelled = column.spread(column.labels.notna(), False)
+    is_coded = labelled.any() and not column.is_text
+    remedy = "For a factor, list its levels in data.levels. For a number, store it as a plain one."
+    if is_coded:
+        column.refuse(~labelled & (column.codes >= 0), "has no value label, as others do", remedy)
+    elif column.declared.is_character and not labelled.any():
+        if column.share_of_numbers() >= 0.5:
+            other = column.spread(~column.texts.str.fullmatch("[0-9]+"), False)
+            column.refuse(other, "is among numbers that are stored as text", remedy)
+    elif not column.is_factor and column.share_of_numbers() >= 0.5 and not labelled.any():
+        return None
+    if not column.in_use.any():
         return None
     labels = _labels(column)
-    levels = list(dict.fromkeys(labels[column.in_use]))
+    order = column.distinct.sort_values().index if is_coded else labels.index
+    levels = list(dict.fromkeys(labels[column.in_use].reindex(order).dropna()))
     if len(levels) > MAX_LEVELS:
         what = f"are among more than {MAX_LEVELS} levels"
         column.refuse(column.codes >= 0, what, "Use a column of numbers, or of fewer levels.")
@@ -64,7 +78,9 @@ def _levels(column: Column) -> list[str] | None:
     twin = (by_use.str.lower().duplicated() & ~by_use.duplicated()).sort_index()
     remedy = "Spell each level one way, or list them all in data.levels."
     column.refuse(column.spread(twin, False), "differs from another level only in case", remedy)
-    return levels if column.is_factor else sorted(levels, key=lambda text: (text.casefold(), text))
+    if column.is_factor or is_coded:
+        return levels
+    return sorted(levels, key=lambda text: (text.casefold(), text))
 
 
 def _numbers(column: Column) -> Floats:

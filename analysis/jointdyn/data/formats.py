@@ -63,10 +63,10 @@ def read_file(path: Path, request: Request) -> RawTable:
     check_size(path.stat().st_size, MAX_BYTES, "bytes")
     try:
         return _READERS.get(path.suffix.lower(), _text)(path, request)
-    except InputError:
+    except (InputError, UnicodeError):
         raise
     except Exception as error:  # Each library has its own errors for a damaged file.
-        if isinstance(error, UnicodeError) or "requested encoding" in str(error):
+        if "requested encoding" in str(error):  # ReadStat's words.
             raise not_text(request.encoding) from error
         raise InputError(
             f"it cannot be read as a {path.suffix} file ({str(error)[:200]!r}). Export it again."

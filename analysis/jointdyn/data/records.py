@@ -6,7 +6,13 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from jointdyn.data.expressions import Values, bare_column, evaluate, possible_columns
+from jointdyn.data.expressions import (
+    Values,
+    bare_column,
+    chosen_rows,
+    evaluate_time,
+    possible_columns,
+)
 from jointdyn.data.ledger import Floats, Indices, Ledger, Mask
 from jointdyn.data.limits import MAX_ID_LENGTH, MAX_NUMBER, MAX_SUBJECTS
 from jointdyn.data.table import Source, Table, read_table
@@ -31,6 +37,7 @@ class Records:
         self, data: Data, sources: Mapping[str, Source], wanted: set[str], whole: bool
     ) -> None:
         self.data, self.whole, self.ledger = data, whole, Ledger()
+        self.unfiltered: list[Table] = []
         tables = {role: self._read(role, source, wanted) for role, source in sources.items()}
         self.visits, self.subjects = tables["visits"], tables.get("subjects")
         self.ids = self._distinct_ids(self.visits if self.subjects is None else self.subjects)
@@ -59,7 +66,10 @@ class Records:
             # Rounding undoes the error of subtracting two large numbers.
             elapsed = np.round(days * 86_400) / 86_400 / DAYS_IN[self.data.time_unit]
             return Values(elapsed, column.spoiled | self._start.spoiled[table.subject])
-        values = evaluate(table, text, key)
+        values = evaluate_time(table, text, key)
+        if column is not None:
+            column.refuse_labelled_codes(values.numbers)
+            values = Values(values.numbers, column.spoiled.copy())
         bad = (np.abs(values.numbers) > MAX_NUMBER) & ~(endless & (values.numbers == np.inf))
         self.refuse_rows(table, bad, text, "the time is infinite or far too large", "Correct it.")
         known = values.numbers[np.isfinite(values.numbers)]
@@ -146,11 +156,12 @@ class Records:
         if len(table.find(self.data.id)) != 1:
             table.column(self.data.id, "data.id")
             refuse(self.ledger.problems)
+        self.unfiltered.append(table)
+        empty = "it has no rows of data. Export the table again."
         if condition := getattr(self.data, f"{role}_where"):
             key = f"data.{role}_where"
-            chosen = evaluate(table, condition, key, truth=True, strict=self.whole).numbers == 1
-            self.ledger.count(role, f"left out: not chosen by {key}", "rows", int((~chosen).sum()))
-            table = table.take(chosen)
+            empty = f"{key} chooses none of its rows. Correct it." if len(table) else empty
+            table = table.take(chosen_rows(table, condition, key, self.whole, role))
         ids = table.column(self.data.id, "data.id")
         remedy = "Give every row its id, and delete rows of totals, units or notes."
         ids.refuse(ids.codes < 0, "the id is missing", remedy)
@@ -158,8 +169,7 @@ class Records:
         ids.refuse(summary, "marks a row of totals, not a subject", "Delete the row.")
         table = table.take(~ids.spoiled)
         if not len(table) and (self.whole or role == "subjects" or not self.data.subjects):
-            problem = f"{table.origin.name}: it has no rows of data. Export the table again."
-            refuse(self.ledger.problems or [problem])
+            refuse(self.ledger.problems or [f"{table.origin.name}: {empty}"])
         return table
 
     def _distinct_ids(self, table: Table) -> np.ndarray:

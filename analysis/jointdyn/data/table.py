@@ -13,6 +13,7 @@ from jointdyn.data.ledger import Indices, Ledger, Mask
 from jointdyn.errors import InputError
 from jointdyn.study.messages import listing, nearest
 from jointdyn.study.source import Data
+from jointdyn.study.text import not_text
 
 type Source = Path | pd.DataFrame
 
@@ -71,14 +72,26 @@ def read_table(source: Source, role: str, wanted: set[str], data: Data, ledger: 
         role, plain_name(data.id), plain, getattr(data, f"{role}_table"), data.encoding
     )
     try:
+        "".encode(data.encoding or "utf-8")
+    except (LookupError, ValueError):
+        raise InputError(
+            f"data.encoding: {data.encoding!r} is not the name of an encoding. Use one of "
+            "Python's, such as utf-8, cp1252 (SAS's WLATIN1), latin-1 or shift_jis."
+        ) from None
+    try:
         raw = (
             read_file(source, request) if isinstance(source, Path) else from_frame(source, request)
         )
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
+    except UnicodeError:
+        raise InputError(f"{name}: {not_text(data.encoding)}") from None
     ledger.problems += [f"{name}, {problem}" for problem in raw.problems]
     origin = Origin(name, data, ledger, raw.delimiter)
-    columns = [Column.of(str(title), cells, origin) for title, cells in raw.cells.items()]
+    columns = [
+        Column.of(str(title), cells, origin, raw.declared.get(str(title)))
+        for title, cells in raw.cells.items()
+    ]
     origin.texts = [c.texts for c in columns if c.is_text and plain_name(c.name) != request.id]
     table = Table(origin, raw.header, raw.cells.index.to_numpy(), columns)
     filled = np.zeros(len(table), bool)
