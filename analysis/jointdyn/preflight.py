@@ -8,10 +8,9 @@ import pandas as pd
 
 from jointdyn.data.describe import describe
 from jointdyn.data.designs import design_problems
-from jointdyn.data.digest import data_digest
 from jointdyn.data.prepare import Given, prepare
 from jointdyn.data.sources import data_slice, raw_files
-from jointdyn.data.store import counts_table
+from jointdyn.data.store import counts_table, data_digest
 from jointdyn.data.trial import Trial
 from jointdyn.errors import InputError
 from jointdyn.features.replicates.validation import describe_designs, generating_models
@@ -31,6 +30,8 @@ class Checked:
 
     study: Study
     trial: Trial
+    # The trial's, then those that only a variant's or a scenario's reading of the data has.
+    cautions: tuple[str, ...] = ()
 
     @property
     def digest(self) -> str:
@@ -42,6 +43,7 @@ class Checked:
 
     def __repr__(self) -> str:
         lines = [*describe(self.study, self.trial), *describe_designs(self.study)]
+        lines += [f"caution: {caution}" for caution in self.cautions]
         return "\n".join([*lines, f"data digest: {self.digest}"])
 
 
@@ -60,6 +62,7 @@ def check_study(study: Study, tables: Mapping[str, Given]) -> Checked:
         tables = {**tables, "visits": simulate_trial(study).visits}
     trials = {_preparation(study): prepare(study, tables)}
     prepared: list[tuple[Study, Trial]] = []
+    cautions = {caution: caution for caution in trials[_preparation(study)].cautions}
     problems: list[str] = []
     examined = set()
     for name, fit in every_fit(study).items():
@@ -70,6 +73,8 @@ def check_study(study: Study, tables: Mapping[str, Given]) -> Checked:
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
         prepared.append((fit, trials[key]))
+        for caution in trials[key].cautions:
+            cautions.setdefault(caution, f"{name}: {caution}")
         if (design := (key, _design(fit))) not in examined:
             examined.add(design)
             problems += design_problems(fit, trials[key])
@@ -78,7 +83,7 @@ def check_study(study: Study, tables: Mapping[str, Given]) -> Checked:
         arms_of(study.treatment, trials[_preparation(study)])
     if any(fit.priors.parameters for fit, _ in prepared):
         _check_priors(prepared)
-    return Checked(study, trials[_preparation(study)])
+    return Checked(study, trials[_preparation(study)], tuple(cautions.values()))
 
 
 def check_generating_models(study: Study) -> None:

@@ -5,9 +5,8 @@ import pandas as pd
 import pytest
 from small_trial import changed, checked, trial, typed_visits, visits
 
-from jointdyn.data.digest import data_digest
 from jointdyn.data.export import export_csv
-from jointdyn.data.store import load_trial, save_trial
+from jointdyn.data.store import data_digest, load_trial, save_trial
 from jointdyn.errors import InputError
 from jointdyn.pipeline.register import DATA
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from toy_model import CURRENT, FAILURE, GENERAL, HAZARD, Toy, toy_study, toy_trial
 
-from jointdyn.data.digest import data_digest
+from jointdyn.data.store import data_digest
 
 # Exact, right-, left- and interval-censored, and each after a delayed entry.
 KINDS = [(0, 1.2, 1.2, 1), (0, 2, np.inf, 0), (0, 0, 0.7, 1), (0, 0.5, 1.5, 1)]

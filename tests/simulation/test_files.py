@@ -1,8 +1,7 @@
 from designs import shipped_study
 
 import jointdyn
-from jointdyn.data.digest import data_digest
-from jointdyn.data.store import load_trial
+from jointdyn.data.store import data_digest, load_trial
 from jointdyn.pipeline.register import plan_study
 from jointdyn.pipeline.tasks.data import write_data
 from jointdyn.simulation.files import write_simulation

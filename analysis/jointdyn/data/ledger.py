@@ -15,6 +15,7 @@ Indices = NDArray[np.intp]
 @dataclass
 class Ledger:
     problems: list[str] = field(default_factory=list)
+    cautions: list[str] = field(default_factory=list)
     counts: list[Count] = field(default_factory=list)
 
     def count(self, part: str, what: str, unit: str, number: int, always: bool = False) -> None:

@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from jointdyn.data.cautions import is_pile_up
 from jointdyn.data.expressions import Values, bare_column, evaluate
 from jointdyn.data.ledger import Floats, Mask
 from jointdyn.data.limits import MAX_NUMBER
-from jointdyn.data.records import Records
+from jointdyn.data.records import SAME, Records
 from jointdyn.data.table import Table
 from jointdyn.data.trial import Scaling
 from jointdyn.data.visits import settle_repeats, usable_rows
@@ -15,27 +16,41 @@ from jointdyn.study.parts import Marker
 
 TRANSFORMS = {"identity": np.positive, "log": np.log, "log10": np.log10, "sqrt": np.sqrt}
 _ON_SCALE = ["value", "lower_limit", "upper_limit"]
+MEASUREMENT_COLUMNS = ["subject", "time", "value", "censoring", "lower_limit", "upper_limit"]
+# -1 or +1 where a row lies beyond a limit, or is unflagged and equal to a stated one.
+_SIDES = ["censoring", "beyond", "on_limit"]
+_LIMITS = {-1: ("lower_limit", "censored_below"), 1: ("upper_limit", "censored_above")}
+# No assay reports a load of more copies than ten to this power.
+_MOST_LOG10 = 12
 
 
 def read_marker(
     records: Records, marker: Marker, time: Values, ends: Floats | None
 ) -> pd.DataFrame:
-    """The marker's rows, transformed but not yet standardised."""
+    """The marker's rows, transformed but not yet standardised, with `_SIDES`."""
     name, visits = marker.name, records.visits
     series = _recorded(records, marker)
     measured = series["value"].notna().to_numpy()
     rows = usable_rows(records, name, measured, time, ends)
+    if records.whole and marker.at_limit is None and marker.beyond_limit != "as_recorded":
+        _refuse_pile_ups(records, marker, series[rows])
     with np.errstate(all="ignore"):
         for key in _ON_SCALE:
             series[key] = TRANSFORMS[marker.transform](series[key])
     series["lower_limit"] = series["lower_limit"].fillna(-np.inf)
     undefined = rows & ~np.isfinite(series["value"].to_numpy())
     what = f"a zero or negative value has no {marker.transform}"
+    censored = undefined & (series["beyond"] < 0).to_numpy()
+    remedy = f"Give {name} a lower_limit over 0, at which it is then censored."
+    records.refuse_rows(visits, censored, marker.value, what, remedy)
+    undefined &= ~censored
     records.drop_rows(name, "outside_transform", undefined, marker.value, what)
     if marker.mean == "biexponential":
         what = f"{name} is measured before time 0, where its decay has not begun"
         remedy = "Count time from the start of treatment, or set `data.rules.negative_time: drop`."
         records.refuse_rows(visits, rows & (time.numbers < 0), records.data.time, what, remedy)
+        if marker.transform == "identity":
+            _refuse_raw_loads(records, marker, series["value"].where(rows))
     series.insert(0, "subject", visits.subject)
     series.insert(1, "time", time.numbers + 0.0)
     series = settle_repeats(records, name, marker.value, series[rows & ~undefined])
@@ -45,7 +60,7 @@ def read_marker(
             "Use `data.rules.repeated_visit: keep`."
         )
     _count(records, marker, series)
-    return series.drop(columns="beyond").reset_index(drop=True)
+    return series.reset_index(drop=True)
 
 
 def scaling_of(marker: Marker, series: pd.DataFrame) -> Scaling:
@@ -70,10 +85,11 @@ def _recorded(records: Records, marker: Marker) -> pd.DataFrame:
             table.joined = records.visits.joined.take(chosen)
         records.ledger.count(marker.name, f"not chosen by {key}", "rows", int((~chosen).sum()))
     value, side = _values(records, table, marker)
+    side = _flagged(records, table, marker, side)
     records.ledger.count(marker.name, "missing", "rows", int((np.isnan(value) & (side == 0)).sum()))
     series = _limited(records, table, marker, value, side).set_axis(np.flatnonzero(chosen))
-    series = series.reindex(range(len(chosen))).fillna({"censoring": 0, "beyond": 0})
-    return series.astype({"censoring": np.int64, "beyond": np.int64})
+    series = series.reindex(range(len(chosen))).fillna(dict.fromkeys(_SIDES, 0))
+    return series.astype(dict.fromkeys(_SIDES, np.int64))
 
 
 def _values(records: Records, table: Table, marker: Marker) -> tuple[Floats, NDArray[np.int64]]:
@@ -98,12 +114,39 @@ def _values(records: Records, table: Table, marker: Marker) -> tuple[Floats, NDA
     return np.where(bad, np.nan, value), side
 
 
+def _flagged(
+    records: Records, table: Table, marker: Marker, side: NDArray[np.int64]
+) -> NDArray[np.int64]:
+    """The side of each row, from its cell or its flags. An empty flag flags nothing."""
+    for sign, (_, key) in _LIMITS.items():
+        if (text := getattr(marker, key)) is not None:
+            flags = evaluate(table, text, f"{marker.name}.{key}", True, records.whole).numbers == 1
+            what = "the value is marked as both under and over its limits"
+            remedy = "Correct it, or make censored_below and censored_above exclude each other."
+            records.refuse_rows(table, flags & (side == -sign), text, what, remedy)
+            side = np.where(flags, sign, side)
+    return side
+
+
 def _limited(
     records: Records, table: Table, marker: Marker, value: Floats, side: NDArray[np.int64]
 ) -> pd.DataFrame:
     lower = -_limit(records, table, marker, "lower_limit", -value, side < 0)
     upper = _limit(records, table, marker, "upper_limit", value, side > 0)
+    on_limit = np.zeros_like(side)
+    for sign, limit in ((-1, lower), (1, upper)):
+        if getattr(marker, _LIMITS[sign][0]) is not None:
+            # Some programs store a limit such as 0.1 in single precision.
+            equal = np.isclose(value, limit, SAME, 0) | (value == limit.astype(np.float32))
+            on_limit[equal & (side == 0)] = sign
     beyond = np.select([side != 0, value < lower, value > upper], [side, -1, 1], 0)
+    if marker.at_limit is not None:
+        beyond = np.where(on_limit != 0, on_limit * (marker.at_limit == "censored"), beyond)
+    if marker.at_limit == "censored" and marker.lower_limit is marker.upper_limit is None:
+        records.ledger.problems.append(
+            f"{marker.name}.at_limit: no limit is stated. Give lower_limit or upper_limit."
+        )
+    inside = {"over_lower": value - lower, "under_upper": upper - value}
     at_limit = np.select([beyond < 0, beyond > 0], [lower, upper], value)
     crossed = ~np.isnan(at_limit) & (lower >= upper)
     what = "the lower limit is not under the upper"
@@ -121,7 +164,9 @@ def _limited(
         censoring, upper = np.zeros_like(beyond), np.full(len(table), np.inf)
         lower = -upper
     columns = {"value": at_limit, "censoring": censoring, "lower_limit": lower}
-    return pd.DataFrame(columns | {"upper_limit": upper, "beyond": beyond})
+    return pd.DataFrame(
+        columns | {"upper_limit": upper, "beyond": beyond, "on_limit": on_limit} | inside
+    )
 
 
 def _limit(
@@ -148,12 +193,45 @@ def _limit(
     return limit
 
 
+def _refuse_pile_ups(records: Records, marker: Marker, series: pd.DataFrame) -> None:
+    for sign, distance in ((-1, "over_lower"), (1, "under_upper")):
+        on_limit, (key, flag) = series["on_limit"] == sign, _LIMITS[sign]
+        distances = series[distance].mask(on_limit, 0)[on_limit | (series["beyond"] == 0)]
+        if on_limit.any() and is_pile_up(distances[np.isfinite(distances)].to_numpy()):
+            bad = np.isin(np.arange(len(records.visits)), series.index[on_limit])
+            what = (
+                f"{on_limit.sum():,} of {len(series):,} values equal {marker.name}.{key}, which is "
+                "ambiguous: they may be measured, or stand for values beyond it"
+            )
+            remedy = (
+                f"Say which with `at_limit: censored` or `at_limit: measured`, or name the rows "
+                f"that are beyond it, as in `{flag}: cens == 1`."
+            )
+            records.refuse_rows(records.visits, bad, marker.value, what, remedy)
+
+
+def _refuse_raw_loads(records: Records, marker: Marker, values: pd.Series) -> None:
+    """Most subjects must show it, since a heavy tail can put a few true logarithms anywhere."""
+    large = (values > _MOST_LOG10).to_numpy()
+    if values.groupby(records.visits.subject).max().median() > _MOST_LOG10:
+        what = f"{marker.name} is read as a log10 load, and these values are too large to be one"
+        remedy = "For raw copies, set `transform: log10`."
+        records.refuse_rows(records.visits, large, marker.value, what, remedy)
+    elif large.any():
+        records.ledger.cautions.append(
+            f"The marker {marker.name} is read as a log10 load, and is over {_MOST_LOG10} at "
+            f"{large.sum():,} of its visits. Raw copies need `transform: log10`, on every row."
+        )
+
+
 def _count(records: Records, marker: Marker, series: pd.DataFrame) -> None:
     ledger, name = records.ledger, marker.name
     ledger.count(name, "kept", "rows", len(series), always=True)
     for side, where in ((-1, "under the lower"), (1, "over the upper")):
         what = f"of these, {where} limit ({marker.beyond_limit.replace('_', ' ')})"
         ledger.count(name, what, "rows", int((series["beyond"] == side).sum()))
+    settled = (series["on_limit"] != 0) & (series["beyond"] == 0)
+    ledger.count(name, "of these, equal to a limit (measured)", "rows", int(settled.sum()))
     early = series["subject"][series["time"] < 0].to_numpy()
     records.note(name, "of these, before time 0", "rows", early)
     each = np.bincount(series["subject"], minlength=len(records.ids))

@@ -7,12 +7,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from jointdyn.data.cautions import examine
 from jointdyn.data.covariates import Kinds, read_covariates
 from jointdyn.data.events import count_events, read_events
 from jointdyn.data.expressions import possible_columns
-from jointdyn.data.markers import read_marker, rescale, scaling_of
+from jointdyn.data.markers import MEASUREMENT_COLUMNS, read_marker, rescale, scaling_of
 from jointdyn.data.records import SAME, Records
-from jointdyn.data.sources import baseline_columns, locate, raw_files
+from jointdyn.data.sources import baseline_columns, column_texts, locate, raw_files
 from jointdyn.data.table import Source
 from jointdyn.data.trial import Scaling, Trial, episodes_of
 from jointdyn.errors import InputError
@@ -83,7 +84,7 @@ def _prepare(
     )
     series = {marker.name: read_marker(records, marker, time, ends) for marker in study.markers}
 
-    kept, sound = records.kept, not records.ledger.problems
+    kept = records.kept
     records.ledger.count("subjects", "kept", "subjects", int(kept.sum()), always=True)
     covariates = covariates[kept].reset_index(drop=True)
     if event is not None and events is not None:
@@ -93,32 +94,25 @@ def _prepare(
     if scalings is None:
         for name in covariates.select_dtypes("category"):
             covariates[name] = covariates[name].cat.remove_unused_categories()
-        _check_whole(records, covariates, series if sound else {})
+        examine(records, study, covariates, series, events)
         scalings = {m.name: scaling_of(m, series[m.name]) for m in study.markers}
     refuse(records.ledger.problems)
 
     episodes = None if events is None else episodes_of(events)
     renumbered = np.cumsum(kept) - 1
     measurements = {
-        name: rescale(rows, scalings.get(name, Scaling())).assign(
+        name: rescale(rows[MEASUREMENT_COLUMNS], scalings.get(name, Scaling())).assign(
             subject=renumbered[rows["subject"]]
         )
         for name, rows in series.items()
     }
-    counts = tuple(records.ledger.counts)
-    return Trial(records.ids[kept], covariates, measurements, episodes, dict(scalings), counts)
+    notes = tuple(records.ledger.counts), tuple(records.ledger.cautions)
+    return Trial(records.ids[kept], covariates, measurements, episodes, dict(scalings), *notes)
 
 
 def used_columns(study: Study) -> set[str]:
     """Every name that may be a column which the study uses, besides its covariates."""
-    data, event = study.data, study.event
-    texts: list[object] = [data.id, data.time, data.start, data.visits_where, data.subjects_where]
-    for marker in study.markers:
-        texts += [marker.value, marker.where, marker.lower_limit, marker.upper_limit]
-    if event is not None:
-        texts += [event.time, event.status, event.lower, event.upper, event.entry]
-        texts += [event.first_decrease, *(event.causes or {}).values()]
-    return {name for text in texts if isinstance(text, str) for name in possible_columns(text)}
+    return {name for text in column_texts(study) for name in possible_columns(text)}
 
 
 def _note_visits_after_censoring(
@@ -129,24 +123,3 @@ def _note_visits_after_censoring(
         for name, rows in series.items():
             late = rows["subject"][rows["time"] > censored_at[rows["subject"]]].to_numpy()
             records.note(name, "kept though after the subject's censoring time", "rows", late)
-
-
-def _check_whole(
-    records: Records, covariates: pd.DataFrame, series: Mapping[str, pd.DataFrame]
-) -> None:
-    problems, file = records.ledger.problems, records.visits.origin.name
-    if records.kept.sum() < 2:
-        problems.append(f"{file}: a trial needs two or more subjects. Check data.id and the rules.")
-        return
-    for name, column in covariates.items():
-        if column.nunique() == 1 and column.notna().all():
-            problems.append(
-                f"{records.table_for(str(name)).origin.name}, column {name!r}: the covariate is "
-                "constant, so its effect cannot be estimated. Take it out of the study."
-            )
-    for name, rows in series.items():
-        if rows["value"][rows["censoring"] == 0].nunique() < 2:
-            problems.append(
-                f"{file}: the marker {name} has under two different measured values. "
-                "Check its `value` column and its limits, which are on the recorded scale."
-            )

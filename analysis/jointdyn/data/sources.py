@@ -1,13 +1,14 @@
 """Which raw files a study reads, and what else its prepared trial depends on. No pandas here."""
 
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from jointdyn.errors import InputError
 from jointdyn.files import sha256
-from jointdyn.study.formulas import covariate_names
+from jointdyn.study.formulas import covariate_names, formula_names
 from jointdyn.study.messages import nearest
 from jointdyn.study.schema import Study
 from jointdyn.study.source import SIMULATED
@@ -61,13 +62,18 @@ DATASETS = {
     ),
 }
 
+# Every key of a marker or the event that preparation reads: first those that name columns.
+_MARKER_COLUMNS = (
+    *("value", "where", "lower_limit", "upper_limit", "censored_below", "censored_above"),
+)
 _MARKER_KEYS = {
-    *("name", "value", "where", "transform", "standardise", "outcome", "mean"),
-    *("lower_limit", "upper_limit", "beyond_limit"),
+    *_MARKER_COLUMNS,
+    *("name", "transform", "standardise", "outcome", "mean", "at_limit", "beyond_limit"),
 }
+_EVENT_COLUMNS = ("time", "status", "lower", "upper", "entry", "first_decrease")
 _EVENT_KEYS = {
-    *("time", "status", "lower", "upper", "entry", "terminal", "first_decrease"),
-    *("decrease_from", "decrease_fraction", "decrease_every", "decrease_permuted"),
+    *_EVENT_COLUMNS,
+    *("terminal", "decrease_from", "decrease_fraction", "decrease_every", "decrease_permuted"),
 }
 
 
@@ -96,17 +102,35 @@ def baseline_columns(study: Study) -> list[str]:
     return sorted({*covariate_names(study), *([treatment.column] if treatment else [])})
 
 
+def event_covariates(study: Study) -> dict[str, bool]:
+    """The covariates of the event's formulas, and whether C() makes each a factor."""
+    formulas = list(study.event.formulas.values()) if study.event else []
+    coded = re.findall(r"\bC\(\s*`?([^`)]*?)`?\s*\)", " ".join(formulas))
+    names = {name for formula in formulas for name in formula_names(formula)}
+    return {name: name in coded for name in sorted(names - {"time"})}
+
+
+def column_texts(study: Study) -> list[str]:
+    """Each column or expression that the study reads, besides its covariates."""
+    data, event = study.data, study.event
+    texts = [data.id, data.time, data.start, data.visits_where, data.subjects_where]
+    texts += [getattr(marker, key) for marker in study.markers for key in _MARKER_COLUMNS]
+    if event is not None:
+        texts += [*(getattr(event, key) for key in _EVENT_COLUMNS), *(event.causes or {}).values()]
+    return [text for text in texts if isinstance(text, str)]
+
+
 def data_slice(study: Study) -> dict[str, Any]:
-    """All that `prepare` depends on besides the raw bytes. It holds no folder."""
+    """All that `prepare` depends on besides the raw bytes. It holds no file's name or folder."""
     event = study.event
-    names = {role: file.name for role, file in raw_files(study).items()}
     return {
-        "data": study.data.model_dump(mode="json") | names,
+        "data": study.data.model_dump(mode="json") | dict.fromkeys(raw_files(study), "file"),
         "markers": [marker.model_dump(include=_MARKER_KEYS) for marker in study.markers],
         "event": event and event.model_dump(include=_EVENT_KEYS),
         # A list, because the order numbers the causes.
         "causes": [list(cause) for cause in (event.causes or {}).items()] if event else [],
         "covariates": baseline_columns(study),
+        "event_covariates": event_covariates(study),
         "seed": study.seed if event and event.decrease_permuted else None,
     }
 

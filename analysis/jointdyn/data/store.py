@@ -1,5 +1,7 @@
-"""A prepared trial as plain files that read back exactly."""
+"""A prepared trial as plain files that read back exactly, and as a fingerprint."""
 
+import hashlib
+import json
 from dataclasses import asdict
 from pathlib import Path
 
@@ -15,6 +17,8 @@ from jointdyn.files import atomic, read_json, write_json
 
 FORMAT_VERSION = 2
 _WHOLE_NUMBERS = ("subject", "censoring", "transition")
+# About 10 digits: spreadsheets and SAS transport files change the last few of a number's 16.
+_BITS = 32
 
 
 def counts_table(trial: Trial) -> pd.DataFrame:
@@ -46,6 +50,7 @@ def save_trial(trial: Trial, folder: Path, *, simulated: bool = False) -> None:
         "has_events": trial.episodes is not None,
         "scalings": {name: asdict(scaling) for name, scaling in trial.scalings.items()},
         "counts": counts.to_dict("records"),
+        "conditions": trial.conditions,
         "ids": trial.ids.tolist(),
         "covariates": covariates,
     }
@@ -73,6 +78,7 @@ def load_trial(folder: Path) -> Trial:
         {name: Scaling(**scaling) for name, scaling in content["scalings"].items()},
         tuple(Count(**count) for count in content["counts"]),
         tuple(read_cautions(folder)),
+        content.get("conditions", {}),
     )
 
 
@@ -80,6 +86,36 @@ def read_cautions(folder: Path) -> list[str]:
     """A folder of format 1 has none."""
     path = folder / "cautions.json"
     return list(read_json(path)["cautions"]) if path.is_file() else []
+
+
+def data_digest(trial: Trial) -> str:
+    """The same in every file format and row order."""
+    digest = hashlib.sha256(json.dumps(trial.ids.tolist()).encode())
+    for name, column in trial.covariates.items():
+        digest.update(json.dumps(name).encode())
+        is_factor = column.dtype == "category"
+        digest.update(json.dumps(column.tolist()).encode() if is_factor else _rounded(column))
+    for name, rows in trial.measurements.items():
+        digest.update(json.dumps([name, len(rows)]).encode())
+        values, scaling = rows["value"], trial.scalings.get(name, Scaling())
+        if scaling != Scaling():
+            # Centring can leave a value that is all rounding error, so move it away from 0.
+            values = values + 1 / 3
+            digest.update(
+                _rounded(pd.Series([scaling.centre / scaling.scale + 1 / 3, scaling.scale]))
+            )
+        digest.update(_rounded(rows[["subject", "time", "censoring"]].assign(value=values)))
+    if trial.events is not None:
+        digest.update(_rounded(trial.events))
+    if trial.episodes is not None and len(trial.episodes) > len(trial):
+        digest.update(_rounded(trial.episodes))
+    return digest.hexdigest()
+
+
+def _rounded(numbers: pd.DataFrame | pd.Series) -> bytes:
+    mantissa, exponent = np.frexp(numbers.to_numpy(float))
+    rounded = np.ldexp(np.round(mantissa * 2.0**_BITS), exponent - _BITS) + 0.0
+    return rounded.astype("<f8").tobytes()
 
 
 def _write_numbers(frame: pd.DataFrame, path: Path) -> None:

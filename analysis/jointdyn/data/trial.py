@@ -45,6 +45,7 @@ class Trial:
         to lie in an interval. Every subject has a row, and the first `start` is their entry.
     counts: every row and subject that was kept or left out.
     cautions: what is odd but can be fitted, in sentences that name no subject and no value.
+    conditions: for each condition that chose or read rows, whether aggregate files may show it.
     """
 
     ids: NDArray[np.str_]
@@ -54,6 +55,7 @@ class Trial:
     scalings: dict[str, Scaling] = field(default_factory=dict)
     counts: tuple[Count, ...] = ()
     cautions: tuple[str, ...] = ()
+    conditions: dict[str, bool] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -89,7 +91,8 @@ class Trial:
         measurements = {name: rows_of(table) for name, table in self.measurements.items()}
         episodes = None if self.episodes is None else rows_of(self.episodes)
         covariates = self.covariates.iloc[subjects].reset_index(drop=True)
-        return Trial(self.ids[subjects], covariates, measurements, episodes, self.scalings)
+        ids, scalings = self.ids[subjects], self.scalings
+        return Trial(ids, covariates, measurements, episodes, scalings, conditions=self.conditions)
 
 
 def episodes_of(events: pd.DataFrame) -> pd.DataFrame:

@@ -12,6 +12,12 @@ _DECREASE = ("first_decrease", "decrease_from", "decrease_fraction", "decrease_e
 _READING = ("subjects", "start", "visits_table", "subjects_table", "visits_where", "subjects_where")
 
 
+def flag_of(text: str) -> tuple[str, int]:
+    """The column and code of a condition such as `cens == 2`. Any other is its own name."""
+    found = re.fullmatch(r"\s*(\w+)\s*==?\s*(-?\d{1,9})\s*", text)
+    return (found[1], int(found[2])) if found else (text, 1)
+
+
 def plain_study(study: Study) -> tuple[Study, list[str]]:
     """The study with each value read from a column of its own, and the keys that had to change."""
     assert study.simulation is not None
@@ -40,6 +46,17 @@ def plain_study(study: Study) -> tuple[Study, list[str]]:
     for marker in study.markers:
         keys = reset(marker.name, marker, ("where",))
         keys["value"] = column(f"{marker.name}.value", marker.value, marker.name)
+        # A flag's column keeps its name and codes, unless another marker has taken it.
+        flag_columns: dict[str, str] = {}
+        for key in ("censored_below", "censored_above"):
+            if (text := getattr(marker, key)) is not None:
+                name, code = flag_of(text)
+                if name not in flag_columns:
+                    otherwise = f"{marker.name}_{key}"
+                    flag_columns[name] = column(f"{marker.name}.{key}", name, otherwise)
+                keys[key] = (
+                    text if flag_columns[name] == name else f"{flag_columns[name]} == {code}"
+                )
         # The model's square roots may be negative, and then no number has them.
         if marker.transform == "sqrt":
             keys |= reset(marker.name, marker, ("transform",))

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from jointdyn.model.tensors import Array, Arrays
+from jointdyn.simulation.columns import flag_of
 from jointdyn.simulation.design import Cohort
 from jointdyn.study.parts import Event, Marker
 
@@ -31,18 +32,25 @@ def event_columns(
     return columns | {str(event.lower): lower.to_numpy(), str(event.upper): upper.to_numpy()}
 
 
-def recorded_cells(marker: Marker, value: Array, covariates: pd.DataFrame) -> Array:
-    """As a laboratory reports it: beyond a limit, a cell such as `<50`."""
+def marker_columns(marker: Marker, value: Array, covariates: pd.DataFrame) -> Arrays:
+    """As a laboratory reports it: beyond a limit, a cell such as `<50`, and the study's flag."""
     with np.errstate(over="ignore"):
         recorded = _UNTRANSFORMED[marker.transform](value)
-    cells = recorded
-    for stated, sign, passes in (
-        (marker.lower_limit, "<", np.less),
-        (marker.upper_limit, ">", np.greater),
+    flags = [flag_of(text) for text in (marker.censored_below, marker.censored_above) if text]
+    cells, columns = recorded, {}
+    for name, _ in flags:
+        unflagged = min({0, 1, 2} - {code for column, code in flags if column == name})
+        columns[name] = np.full(len(value), unflagged)
+    for stated, flag, sign, passes in (
+        (marker.lower_limit, marker.censored_below, "<", np.less),
+        (marker.upper_limit, marker.censored_above, ">", np.greater),
     ):
         if stated is not None:
             given = covariates[stated].to_numpy() if isinstance(stated, str) else stated
             limit = np.broadcast_to(given, value.shape)
             beyond, cells = passes(recorded, limit), cells.astype(object)
             cells[beyond] = [f"{sign}{x}".removesuffix(".0") for x in limit[beyond].tolist()]
-    return cells
+            if flag:
+                name, code = flag_of(flag)
+                columns[name][beyond] = code
+    return {marker.value: cells} | columns

@@ -19,7 +19,7 @@ from jointdyn.simulation.design import Cohort, draw_cohort, plan_visits
 from jointdyn.simulation.event_times import draw_events
 from jointdyn.simulation.stated import generating_model, stated_values
 from jointdyn.simulation.support import design_problems
-from jointdyn.simulation.table import event_columns, recorded_cells
+from jointdyn.simulation.table import event_columns, marker_columns
 from jointdyn.simulation.truth import true_values
 from jointdyn.study.generating import design_of, generating_study
 from jointdyn.study.messages import listing, refuse
@@ -145,7 +145,7 @@ class Simulator:
                 self._stream("errors", name), name, p, effects, design
             )
             value = np.where(visits[f"has {name}"], scaling.centre + scaling.scale * drawn, np.nan)
-            columns[marker.value] = recorded_cells(marker, value, rows.covariates)
+            columns |= marker_columns(marker, value, rows.covariates)
         table = pd.DataFrame(columns).join(subjects.iloc[rows.subject].reset_index(drop=True))
         by_id = pd.DataFrame(effects.T, pd.Index(ids, name=data.id), self.model.effect_labels)
         return Simulated(self.study, table, by_id, self.model, p)

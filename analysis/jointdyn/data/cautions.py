@@ -1,0 +1,156 @@
+"""What is odd about a trial as a whole: refused if it cannot be fitted, and else named.
+
+A caution goes into aggregate files, so it holds counts, and never an id or a measured value.
+"""
+
+import numpy as np
+import pandas as pd
+
+from jointdyn.data.ledger import Floats
+from jointdyn.data.records import Records
+from jointdyn.data.sources import event_covariates
+from jointdyn.study.messages import listing
+from jointdyn.study.parts import Event, Marker
+from jointdyn.study.schema import Study
+
+_FEWEST_IN_A_PILE, _NEIGHBOURS = 3, 5
+# A smaller level is left unnamed, or a caution would tell of one patient's outcome.
+_FEWEST_IN_A_NAMED_LEVEL = 3
+# Under the smallest slip of units, which is weeks taken for months.
+_FURTHEST_FOLLOW_UP = 3
+
+
+def is_pile_up(distances: Floats) -> bool:
+    """Whether more values lie on an edge, at distance 0, than rounding to its neighbours explains.
+
+    They must be over twice the commonest neighbour's count, or three Poisson SDs over it.
+    """
+    on_edge = np.sum(distances == 0)
+    # Single precision makes equal distances of those that subtraction left a little apart.
+    counts = np.unique(distances[distances > 0].astype(np.float32), return_counts=True)[1]
+    usual = counts[:_NEIGHBOURS].max(initial=0)
+    return bool(on_edge >= _FEWEST_IN_A_PILE and on_edge > usual + min(usual, 3 * np.sqrt(usual)))
+
+
+def examine(
+    records: Records,
+    study: Study,
+    covariates: pd.DataFrame,
+    series: dict[str, pd.DataFrame],
+    events: pd.DataFrame | None,
+) -> None:
+    """Of the kept subjects. Data that have other problems get only the checks that hold anyway."""
+    problems, file = records.ledger.problems, records.visits.origin.name
+    is_sound = not problems
+    if records.kept.sum() < 2:
+        problems.append(f"{file}: a trial needs two or more subjects. Check data.id and the rules.")
+        return
+    for name, column in covariates.items():
+        if column.nunique() == 1 and column.notna().all():
+            problems.append(
+                f"{records.table_for(str(name)).origin.name}, column {name!r}: the covariate is "
+                "constant, so its effect cannot be estimated. Take it out of the study."
+            )
+    if not is_sound:
+        return
+    for marker in study.markers:
+        _variation(records, marker, series[marker.name])
+        if marker.outcome == "continuous":
+            _extremes(records, marker, series[marker.name])
+    if study.event is not None and events is not None:
+        _tied_times(records, study.event, events)
+        for name, is_coded in event_covariates(study).items():
+            column = covariates[name]
+            if is_coded or column.dtype == "category" or column.nunique() == 2:
+                _empty_levels(records, study.event, events, column)
+        _follow_up(records, events, series)
+
+
+def _variation(records: Records, marker: Marker, rows: pd.DataFrame) -> None:
+    ledger, name = records.ledger, marker.name
+    place = f"{records.visits.origin.name}, column {marker.value!r}: the marker {name}"
+    if rows["value"][rows["censoring"] == 0].nunique() < 2:
+        ledger.problems.append(
+            f"{place} has under two different measured values. "
+            "Check its `value` column and its limits, which are on the recorded scale."
+        )
+    elif rows.drop_duplicates(["subject", "value", "censoring"])["subject"].is_unique:
+        if marker.outcome == "continuous" and not rows["subject"][rows["beyond"] == 0].is_unique:
+            ledger.problems.append(
+                f"{place} is constant within every subject, so the size of its errors cannot be "
+                "estimated. Give the column that changes by visit, or use this one as a covariate."
+            )
+        else:
+            each = "is measured once in" if rows["subject"].is_unique else "is constant within"
+            ledger.cautions.append(
+                f"The marker {name} {each} every subject, so the data say little of how it varies "
+                "within one. Check data.id and the marker's `value`."
+            )
+
+
+def _extremes(records: Records, marker: Marker, rows: pd.DataFrame) -> None:
+    values = rows["value"][rows["beyond"] == 0].to_numpy()
+    for sign, end, limit, flag in (
+        (1, "lowest", "lower_limit", "censored_below"),
+        (-1, "highest", "upper_limit", "censored_above"),
+    ):
+        distances = sign * values - np.min(sign * values, initial=np.inf)
+        is_settled = (rows["on_limit"][rows["beyond"] == 0] == -sign).to_numpy()[distances == 0]
+        if is_pile_up(distances) and not (marker.at_limit and is_settled.all()):
+            records.ledger.cautions.append(
+                f"The marker {marker.name} piles up at its {end} value: {np.sum(distances == 0):,} "
+                f"of {len(values):,} values equal it, and are taken as measured. If it is a "
+                f"detection limit, give `{flag}`, or `{limit}` with `at_limit: censored`."
+            )
+
+
+def _causes(event: Event, events: pd.DataFrame) -> dict[str, pd.Series]:
+    """Who had each, by the words that follow "event"."""
+    words = [f" of the cause {name}" for name in event.causes or {}] or [""]
+    return {cause: events["cause"] == code for code, cause in enumerate(words, 1)}
+
+
+def _tied_times(records: Records, event: Event, events: pd.DataFrame) -> None:
+    seen, last = events[events["cause"] > 0], events["lower"].max()
+    if len(seen) > 1 and (seen[["lower", "upper"]] == last).all(axis=None):
+        text = str(event.time or event.upper)
+        records.ledger.problems.append(
+            f"{records.table_for(text).origin.name}, column {text!r}: all event times are equal, "
+            "and nobody is followed for longer, so no hazard can be estimated. "
+            "Give the column that holds each subject's own time."
+        )
+    for cause, had in _causes(event, events).items():
+        if had.sum() > 1 and len(events[had].drop_duplicates(["lower", "upper"])) == 1:
+            records.ledger.cautions.append(
+                f"All {had.sum():,} event times{cause} are equal, so the shape of the hazard "
+                "rests on its prior. Check the event's columns."
+            )
+
+
+def _empty_levels(records: Records, event: Event, events: pd.DataFrame, column: pd.Series) -> None:
+    for cause, had in _causes(event, events).items():
+        sizes = had.groupby(column).size()[~had.groupby(column).any()]
+        named = sizes.index[sizes >= _FEWEST_IN_A_NAMED_LEVEL]
+        levels = [f"level {listing(named.tolist())}"] if len(named) else []
+        if small := len(sizes) - len(named):
+            few = f"under {_FEWEST_IN_A_NAMED_LEVEL} subjects"
+            levels.append(f"{small} level{'s' * (small > 1)} of {few}")
+        if levels:
+            records.ledger.cautions.append(
+                f"The covariate {column.name} has no events{cause} at {', nor at '.join(levels)}, "
+                "so the size of its effect on the event rests on the prior. "
+                "Merge levels, or take it out of the event's formula."
+            )
+
+
+def _follow_up(records: Records, events: pd.DataFrame, series: dict[str, pd.DataFrame]) -> None:
+    longest = events["upper"].where(events["cause"] > 0, events["lower"]).max()
+    for name, rows in series.items():
+        last = rows["time"].max()
+        if longest > _FURTHEST_FOLLOW_UP * last:
+            far = f"about {float(f'{longest / last:.1g}'):,.0f} times" if last > 0 else "far"
+            records.ledger.cautions.append(
+                f"Follow-up runs {far} past the last visit of the marker {name}, whose course "
+                "is unseen for most of it. Check that the times of visits and of the event are "
+                f"both in {records.data.time_unit}s."
+            )
