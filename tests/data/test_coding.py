@@ -17,7 +17,9 @@ def test_knots_span_the_data_and_are_no_patients_value(formula, spread):
     found = knots(formula, ages)
     assert not np.isin(found, ages).any()
     assert found[0] < ages.min() and ages.max() < found[-1] and (np.diff(found) > 0).all()
-    assert found == pytest.approx(np.quantile(ages, np.linspace(0, 1, 5)), abs=ages.std() / 128)
+    exact = np.quantile(ages, np.linspace(0, 1, 5))
+    assert found[1:-1] == pytest.approx(exact[1:-1], abs=ages.std() / 128)
+    assert found == pytest.approx(exact, abs=ages.std() / 2)
     assert knots(formula, 12 * ages) == pytest.approx(12 * found)
 
 

@@ -40,7 +40,6 @@ def test_ordinary_formulas_give_their_variables(formula, names):
         'I("a" * 10)',
         'I(arm == ")")',
         'I(`a"` + age)',
-        "I(`_formulaic_a_b` + `a b`)",
         "age # note",
         "y ~ age",
         "(" * 400 + "age" + ")" * 400,

@@ -1,122 +1,194 @@
 """Design matrices from formulas, with levels, scalings and knots fixed by the fitted trial."""
 
-import re
-from dataclasses import dataclass
-from functools import cached_property
+import ast
+import itertools
+import math
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from formulaic import Formula, ModelSpec
-from formulaic.transforms import stateful_transform
-from numpy.typing import NDArray
 
-from jointdyn.data.splines import b_spline_basis, natural_basis
+from jointdyn.data.ledger import Floats
+from jointdyn.data.limits import MAX_LEVELS
+from jointdyn.data.variables import Fitted, Variables
 from jointdyn.errors import InputError
+from jointdyn.study.formulas import function_of, is_visit_factor, options_of, read_formula
+from jointdyn.study.messages import listing
+from jointdyn.study.syntax import Name, literal, variables
+from jointdyn.study.terms import Terms
 
-_SHARED_BY = 5
-
-
-def _knots(x: Any, interior: int, given: list[float] | None) -> list[float]:
-    """Knots are stored and shared, so one that few rows hold moves off their value, to a grid."""
-    x = np.asarray(x, float)
-    knots = np.quantile(np.unique(x), np.linspace(0, 1, 2 if given else interior + 2))
-    if x.std() > 0:
-        # At most a 128th of the SD, in any unit, and fine enough to keep the knots apart.
-        step = x.std() / 2 ** max(7, np.ceil(np.log2(4 * x.std() / np.diff(knots).min())))
-        places = (knots - x.mean()) / step
-        moved = x.mean() + step * np.r_[np.floor(places[0]), np.ceil(places[1:] - 1e-9)]
-        knots = np.where((x[:, None] == knots).sum(axis=0) >= _SHARED_BY, knots, moved)
-    first, *inner, last = knots.tolist()
-    return [first, *sorted(given or inner), last]
-
-
-def _without_intercept(basis: NDArray[np.float64]) -> dict[int, NDArray[np.float64]]:
-    return {column: basis[:, column] for column in range(1, basis.shape[1])}
-
-
-@stateful_transform
-def bs(x: Any, df: int = 0, knots: Any = None, degree: int = 3, _state: Any = None) -> Any:
-    if not _state:
-        _state["knots"] = _knots(x, max(df - degree, 0), knots)
-    return _without_intercept(b_spline_basis(x, np.pad(_state["knots"], degree, "edge"), degree))
-
-
-@stateful_transform
-def ns(x: Any, df: int = 2, knots: Any = None, _state: Any = None) -> Any:
-    if not _state:
-        _state["knots"] = _knots(x, df - 1, knots)
-    return _without_intercept(natural_basis(x, _state["knots"]))
-
-
-FUNCTIONS = {"sqrt": np.sqrt, "bs": bs, "ns": ns, "cr": ns}
+MAX_COLUMNS = 500
+MAX_CELLS = 50_000_000
+_INTERCEPT = "Intercept"
 
 
 @dataclass(frozen=True)
 class Coding:
-    """All of it is JSON. In a table given to it, `time` is a column like any other."""
+    """All of it is JSON. In a table given to it, `time` is a column like any other.
+
+    Each name spells the product that its column is, so a stored fit keeps its own columns.
+    """
 
     formula: str
     levels: dict[str, list[Any]]
     state: dict[str, Any]
     names: list[str]
+    version: int = 1  # jointdyn 0.2 stored none, and had other spline bases than R's.
 
     @classmethod
     def learn(
-        cls, formula: str, subjects: pd.DataFrame, times: NDArray[np.float64] | None = None
+        cls,
+        formula: str,
+        subjects: pd.DataFrame,
+        times: Floats | None = None,
+        owners: Floats | None = None,
     ) -> "Coding":
-        """Covariates are scaled over subjects, and functions of time over the visit `times`."""
-        state: dict[str, Any] = {}
+        """Covariates are scaled over subjects, and functions of time over the `owners`' visits."""
+        terms = read_formula(formula)
+        visits = subjects = subjects[[x for x in terms.names if x in subjects]].reset_index(
+            drop=True
+        )
         if times is not None:
-            visits = subjects.iloc[np.arange(len(times)) % len(subjects)].assign(time=times)
-            learnt = _materialise(formula, visits, {}).model_spec.transform_state
-            state = {call: kept for call, kept in learnt.items() if re.search(r"\btime\b", call)}
-            subjects = subjects.assign(time=np.resize(times, len(subjects)))
-        spec = _materialise(formula, subjects, state).model_spec
-        levels = {
-            factor: pd.Index(encoder["categories"]).tolist()
-            for factor, (_, encoder) in spec.encoder_state.items()
-            if "categories" in encoder
-        }
-        state = {
-            call: {key: np.asarray(value).tolist() for key, value in kept.items()}
-            for call, kept in spec.transform_state.items()
-        }
-        return cls(formula, levels, state, [_plain_name(name) for name in spec.column_names])
+            owners = np.arange(len(times)) % len(subjects) if owners is None else owners
+            visits = subjects.iloc[owners].assign(time=times)
+        fitted, coding = Fitted(subjects, visits), cls(formula, {}, {}, [], version=2)
+        learner = Variables(coding.state, fitted=fitted)
+        labels: dict[str, list[str]] = {}
+        contrasts: dict[str, list[str]] = {}
+        for text, node in terms.variables.items():
+            value = learner.value(node, fitted.table_for(node))
+            if isinstance(value, pd.Categorical):
+                coding.levels[text] = _levels(text, value)
+            labels[text] = list(coding._parts(text, node, value))
+            if value.dtype == bool:
+                labels[text], contrasts[text] = labels[text][1:], [text]
+            elif text in coding.levels or is_visit_factor(node):
+                contrasts[text] = labels[text][1:]
+        coded = list(_coded(terms, labels, contrasts))
+        count = terms.has_intercept + sum(math.prod(map(len, term)) for term in coded)
+        if count > (most := min(MAX_COLUMNS, MAX_CELLS // len(visits))):
+            raise InputError(
+                f"it has {count:,} columns, and the limit for {len(visits):,} rows is {most}. "
+                "Cross fewer factors and splines, or give them fewer levels and knots."
+            )
+        names = [_INTERCEPT] * terms.has_intercept
+        # As in R, a term's first variable changes fastest.
+        names += [":".join(x[::-1]) for term in coded for x in itertools.product(*term[::-1])]
+        counts = Counter([*names, *[_INTERCEPT] * (not terms.has_intercept)])
+        if repeated := [name for name, count in counts.items() if count > 1]:
+            raise InputError(
+                f"two columns would be named {listing(repeated)}. Remove or rename one."
+            )
+        return replace(coding, names=names)
 
-    @cached_property
-    def _parsed(self) -> Formula:
-        return Formula(self.formula)
+    @property
+    def variables(self) -> Variables:
+        return Variables(self.state, is_from_0_2=self.version < 2)
 
-    def matrix(self, table: pd.DataFrame) -> NDArray[np.float64]:
-        if self.names == ["Intercept"] or not len(table):
-            return np.ones((len(table), len(self.names)))
-        for factor, levels in self.levels.items():
-            column = re.sub(r"^C\(`?(.*?)`?\)$", r"\1", factor)
-            if column in table and (unseen := set(table[column].unique()) - set(levels)):
+    @property
+    def nodes(self) -> list[ast.AST]:
+        """Every part of the formula's variables that changes with time."""
+        roots = read_formula(self.formula).variables.values()
+        return [node for root in roots for node in ast.walk(root) if "time" in variables(node)]
+
+    @property
+    def breaks(self) -> list[float]:
+        """The times at which every subject's columns may jump or turn a corner."""
+        found: list[Any] = []
+        for node in self.nodes if self.version > 1 else []:
+            match node:
+                case ast.Compare(left=Name(name="time")):
+                    found.append(literal(node.comparators[0]))
+                case ast.Compare(comparators=[Name(name="time")]):
+                    found.append(literal(node.left))
+                case ast.Call() if is_visit_factor(node):
+                    found += self.variables.learnt(node)["visits"]
+                case ast.Call(args=[Name(), *_]) if options_of(node).get("degree") == 1:
+                    found += self.variables.learnt(node)["knots"][1:-1]
+        return sorted({float(x) for x in found if isinstance(x, int | float) and x > 0})
+
+    def matrix(self, table: pd.DataFrame) -> Floats:
+        matrix = np.ones((len(table), len(self.names)))
+        if self.names == [_INTERCEPT] or not len(table):
+            return matrix
+        parts: dict[str, Any] = {}
+        for text, node in read_formula(self.formula).variables.items():
+            parts |= self._parts(text, node, self.variables.value(node, table))
+        for column, name in enumerate(self.names):
+            for label in _factors(name, parts) if name != _INTERCEPT else []:
+                matrix[:, column] *= parts[label]
+        return matrix
+
+    def _parts(self, text: str, node: ast.expr, value: Any) -> dict[str, Any]:
+        """Every column that one variable can give to a term."""
+        stem = text
+        if isinstance(node, ast.Call) and function_of(node) == "C":
+            inner = ast.unparse(node.args[0])
+            stem = text if "(" in inner or ")" in inner else inner
+        if is_visit_factor(node):
+            visits = self.state[text]["visits"]
+            return {f"time[{time:g}]": value[:, at] for at, time in enumerate(visits)}
+        if text in self.levels:
+            levels, value = self.levels[text], pd.Categorical(value)
+            codes = np.r_[pd.Index(levels).get_indexer(value.categories), -1][value.codes]
+            if (codes < 0).any():
                 raise InputError(
-                    f"Column {column!r} holds {sorted(unseen)}, which the fit never saw. "
-                    f"Use one of {levels}."
+                    f"Column {stem.strip('`')!r} holds {value[codes < 0].unique().tolist()[:10]}, "
+                    f"which the fit never saw. Use one of {listing(levels, 30)}."
                 )
-        encoders = {
-            factor: ("categorical", {"categories": levels})
-            for factor, levels in self.levels.items()
-        }
-        return np.array(_materialise(self._parsed, table, self.state, encoders), float, order="C")
+            return {f"{stem}[{level}]": codes == at for at, level in enumerate(levels)}
+        if isinstance(value, pd.Categorical):
+            raise InputError(f"Column {text!r} held numbers in the fit. Give it numbers.")
+        if value.ndim > 1:
+            return {f"{text}[{at}]": column for at, column in enumerate(value.T, 1)}
+        if value.dtype == bool or f"{text}[FALSE]" in ":".join(self.names):
+            return {text: value, f"{text}[FALSE]": 1 - value, f"{text}[TRUE]": value}
+        return {text: value}
 
 
-def _materialise(
-    formula: Any, table: pd.DataFrame, state: dict[str, Any], encoders: Any = None
-) -> Any:
-    spec = ModelSpec(
-        formula=formula,
-        transform_state=dict(state),
-        encoder_state=encoders or {},
-        na_action="ignore",
-        output="numpy",
-    )
-    return spec.get_model_matrix(table.reset_index(drop=True), context=FUNCTIONS)
+def _levels(text: str, value: pd.Categorical) -> list[Any]:
+    levels = value.categories.tolist()
+    if len(levels) > MAX_LEVELS:
+        raise InputError(
+            f"{text} has {len(levels):,} levels, and the limit is {MAX_LEVELS}. "
+            "Use it as a number, or group its values."
+        )
+    if value.categories.dtype.kind == "f":
+        # Levels are stored and shared. A small centre's code is a label, but a measurement is not.
+        alone = value.categories[value.value_counts().to_numpy() == 1]
+        if 2 * len(alone) > len(levels) or any(alone % 1):
+            raise InputError(
+                f"{len(alone)} of the {len(levels)} levels of {text} are one subject's own value. "
+                "Use it as a number, group its values, or list them in data.levels."
+            )
+    return levels
 
 
-def _plain_name(column: str) -> str:
-    return re.sub(r"\bC\(([^()]*)\)\[", r"\1[", column.replace("[T.", "["))
+def _coded(
+    terms: Terms, labels: dict[str, list[str]], contrasts: dict[str, list[str]]
+) -> Iterator[list[list[str]]]:
+    """R's rule: a factor drops its first level if an earlier term holds the rest of its term."""
+    needs_constant = not terms.has_intercept
+    for at, term in enumerate(terms.terms):
+        chosen = {text: labels[text] for text in term}
+        for text in (text for text in terms.variables if text in term and text in contrasts):
+            rest = set(term) - {text}
+            if not needs_constant and any(rest <= set(x) for x in [(), *terms.terms[:at]]):
+                chosen[text] = contrasts[text]
+            needs_constant = False
+        yield list(chosen.values())
+
+
+def _factors(name: str, parts: dict[str, Any]) -> list[str]:
+    """The labels that a column's name joins. A label may hold a colon itself."""
+    found, pieces = [], name.split(":")
+    while pieces:
+        size = next((n for n in range(len(pieces), 0, -1) if ":".join(pieces[:n]) in parts), 0)
+        if not size:
+            raise InputError(f"The column {name!r} cannot be made from its formula. Fit it again.")
+        found.append(":".join(pieces[:size]))
+        pieces = pieces[size:]
+    return found

@@ -1,76 +1,158 @@
 """Whether a study's formulas give designs that can be estimated on a trial."""
 
-import re
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
 from jointdyn.data.coding import Coding
+from jointdyn.data.courses import Course, spike_problems
+from jointdyn.data.grid import plain_name
 from jointdyn.data.ledger import Floats
-from jointdyn.data.trial import Trial
+from jointdyn.data.trial import Trial, covariates_at
+from jointdyn.errors import InputError
+from jointdyn.study.approach import users_of
 from jointdyn.study.association import parse_term
 from jointdyn.study.formulas import formula_names
 from jointdyn.study.messages import listing, nearest
 from jointdyn.study.parts import Event
 from jointdyn.study.schema import Study
 
+MAX_EFFECTS = 50
 _BLOCK_ROWS = 20_000
 _FEWEST_EVENT_TIMES = 5
 _TOLERANCE = 1e-7
+_OF_TIME = ("fixed", "random")
+
+Codings = dict[tuple[str, str], Coding]  # by part and key
 
 
-def design_problems(study: Study, trial: Trial) -> Iterator[str]:
-    """Undefined or collinear terms, associations with no such effect, and too few events."""
-    effects: dict[str, list[str]] = {}
-    fixed: dict[str, list[str]] = {}
+def design_problems(study: Study, trial: Trial) -> list[str]:
+    """Terms and associations that are undefined, spiky or collinear, and too few events."""
+    codings: Codings = {}
+    with np.errstate(all="ignore"):
+        problems = list(_formulas(study, trial, codings))
+        if study.event and trial.events is not None:
+            problems += _sparse_causes(study.event, trial.events)
+            for term in [*study.event.association, *study.event.time_scale_association]:
+                problems += _bad_association(study.event, term, codings, trial)
+            problems = problems or list(_collinear_associations(study.event, codings, trial))
+    return problems
+
+
+def _formulas(study: Study, trial: Trial, codings: Codings) -> Iterator[str]:
     parts = {marker.name: marker.formulas for marker in study.markers}
     for part, formulas in (parts | {"event": study.event.formulas if study.event else {}}).items():
         for key, formula in formulas.items():
-            where = f"{part}.{key} ({formula})"
+            where, names = f"{part}.{key} ({formula[:200]})", formula_names(formula)
+            if plain_name(study.data.id) in map(plain_name, set(names) & set(trial.covariates)):
+                yield f"{where}: ids would be stored with the fit. Use a covariate, or `random`."
+                continue
             if key == "first_rate":
-                markers = [name for name in formula_names(formula) if name in parts]
-                formula = " - ".join([formula, *markers])
-            if formula.strip() == "1":
-                effects |= {part: ["Intercept"]} if key == "random" else {}
-                continue
-            visits = trial.measurements[part] if key in ("fixed", "random") else None
+                formula = " - ".join([formula, *(name for name in names if name in parts)])
+            visits = trial.measurements[part] if key in _OF_TIME else None
             try:
-                names, problems = _examine(formula, trial, visits)
-            except Exception as error:  # The formula library has no one class of error.
-                reason = str(error).partition("\n")[0][:200]
-                yield f"{where} cannot be computed; is a factor used as a number? {reason}"
+                coding, problems = _examine(formula, trial, visits, key)
+            except InputError as error:
+                yield f"{where}: {error}"
                 continue
+            if key in _OF_TIME and (reader := _reader(study, part)):
+                problems[:0] = spike_problems(coding, trial.covariates, _end(trial), reader)
+            if key not in _OF_TIME and "Intercept" not in coding.names:
+                problems.append("this formula needs its intercept. Remove the 0 or -1.")
             yield from (f"{where}: {problem}" for problem in problems)
-            effects |= {part: names} if key == "random" else {}
-            fixed |= {part: names} if key == "fixed" else {}
-            if key not in ("fixed", "random") and "Intercept" not in names:
-                yield f"{where}: this formula needs its intercept. Remove the 0 or -1."
-    if study.event and trial.events is not None:
-        yield from _sparse_causes(study.event, trial.events)
-        for term in [*study.event.association, *study.event.time_scale_association]:
-            if (marker := parse_term(term)[1]) in effects:
-                yield from _bad_association(
-                    study.event, term, fixed.get(marker, []), effects[marker]
-                )
+            codings |= {} if problems else {(part, key): coding}
 
 
-def _bad_association(event: Event, term: str, fixed: list[str], random: list[str]) -> Iterator[str]:
-    """For a linear marker, given the names of its columns."""
+def _reader(study: Study, marker: str) -> str | None:
+    """What reads the marker's curve at other times than its own visits."""
+    terms = study.event.association if study.event else []
+    readers = [term for term in terms if parse_term(term)[1:] == (marker, None)]
+    readers += users_of(study, marker)
+    readers += [f"`{key}`" for key in ("treatment", "prediction") if getattr(study, key)]
+    return readers[0] if readers else None
+
+
+def _end(trial: Trial) -> float:
+    times = [rows["time"].to_numpy() for rows in trial.measurements.values()]
+    times += [] if trial.episodes is None else [trial.episodes["stop"].to_numpy()]
+    return float(np.concatenate(times).max()) or 1.0
+
+
+def _bad_association(event: Event, term: str, codings: Codings, trial: Trial) -> Iterator[str]:
     kind, marker, effect = parse_term(term)
+    if not all((marker, key) in codings for key in _OF_TIME):
+        return
+    fixed, random = (codings[marker, key].names for key in _OF_TIME)
     if effect and _tight(effect) not in map(_tight, random):
         yield f"event: {marker}.random has no effect {effect!r}. {nearest(effect, random)}"
-    interactions = [name for name in fixed if ":" in name]
-    if kind == "slope" and not any(re.search(r"\btime\b", name) for name in random + interactions):
-        yield f"event: {term} is the same for every subject. Add time to {marker}.random."
-    holds_mean_slope = "time" not in fixed and any(
-        "time" in name.split(":") for name in interactions
-    )
+    holds_mean_slope = "time" not in fixed and any(map(is_added_slope, fixed))
     if effect == "time" and holds_mean_slope and event.model != "accelerated_failure_time":
         yield (
             f"event: {term} is a subject's slope less the population's, and {marker}.fixed has "
             "no population slope. Add time to it, as in time * arm."
         )
+    for key in () if effect else _OF_TIME:
+        course = Course.sampled(codings[marker, key], trial.covariates, _end(trial))
+        if names := course.undefined():
+            yield (
+                f"event: {term} is not finite over the whole follow-up, because of "
+                f"{listing(names, 3)} in {marker}.{key}. Use a term that is, such as a spline."
+            )
+        elif kind == "slope" and (names := course.infinitely_steep()):
+            yield (
+                f"event: {term} is not finite where {listing(names, 3)} in {marker}.{key} starts "
+                "or jumps. Use a term with a finite slope, such as log(time + 1) or C(time)."
+            )
+
+
+def is_added_slope(column: str) -> bool:
+    """Whether a column is time by a covariate, which adds to a subject's own slope."""
+    return ":" in column and "time" in column.split(":")
+
+
+def _collinear_associations(event: Event, codings: Codings, trial: Trial) -> Iterator[str]:
+    """At arbitrary coefficients and effects, since a dependence that holds there always does.
+
+    Only differences between subjects at one time count: the baseline takes up the rest.
+    """
+    terms = {term: parse_term(term) for term in event.association}
+    terms = {term: parsed for term, parsed in terms.items() if (parsed[1], "fixed") in codings}
+    if all(kind == "effect" for kind, _, _ in terms.values()):
+        return
+    rng, end = np.random.default_rng(0), _end(trial)
+    own = codings["event", "covariates"]
+    # Twice over, so that effects differ between subjects with the same covariates.
+    chosen = np.arange(len(trial)) if len(trial) <= 1000 else rng.permutation(len(trial))[:1000]
+    table = trial.covariates.iloc[np.resize(chosen, max(2 * len(chosen), 200))]
+    times = end * np.array([0.013, 0.11, 0.29, 0.53, 0.97])
+    features = {term: np.zeros((len(times), len(table))) for term in terms}
+    for (marker, key), coding in codings.items():
+        if key not in _OF_TIME:
+            continue
+        course = Course(coding, table, end)
+        size = np.abs([course.at(time) for time in times]).max(axis=(0, 1))
+        weights = rng.normal(size=(len(table) if key == "random" else 1, len(size)))
+        weights /= np.where(size > 0, size, 1)
+        for term, (kind, _, effect) in ((t, x) for t, x in terms.items() if x[1] == marker):
+            if effect is None:
+                features[term] += [(course.feature(kind, t) * weights).sum(axis=1) for t in times]
+            elif key == "random":
+                features[term] += weights[:, list(map(_tight, coding.names)).index(_tight(effect))]
+            elif effect == "time":
+                features[term] += (course.at(1) * weights) @ list(map(is_added_slope, coding.names))
+    covariates = np.tile(own.matrix(table)[:, 1:], (len(times), 1, 1))
+    design = np.dstack([covariates, *features.values()])
+    differences = design - design.mean(axis=1, keepdims=True)
+    varies = np.abs(differences).max(axis=(0, 1)) > _TOLERANCE * np.abs(design).max(axis=(0, 1))
+    names = [*own.names[1:], *terms]
+    for name, others in _collinear(np.concatenate(differences) * varies, names):
+        if name in terms:
+            fault = f"collinear with {listing(others)}" if others else "the same for every subject"
+            yield (
+                f"event: {name} is {fault}, so its effect cannot be estimated. Remove a term, or "
+                f"let subjects' courses differ by adding to {terms[name][1]}.random, such as time."
+            )
 
 
 def _sparse_causes(event: Event, events: pd.DataFrame) -> Iterator[str]:
@@ -90,19 +172,19 @@ def _tight(name: str) -> str:
 
 
 def _examine(
-    formula: str, trial: Trial, visits: pd.DataFrame | None
-) -> tuple[list[str], list[str]]:
-    times = None if visits is None else visits["time"].to_numpy()
-    with np.errstate(all="ignore"):
-        coding = Coding.learn(formula, trial.covariates, times)
-        subjects = np.arange(len(trial))
-        at_start = coding.matrix(trial.covariates.assign(time=0.0))
-        design = at_start
-        if visits is not None:
-            subjects = visits["subject"].to_numpy()
-            design = coding.matrix(trial.covariates.iloc[subjects].assign(time=times))
+    formula: str, trial: Trial, visits: pd.DataFrame | None, key: str
+) -> tuple[Coding, list[str]]:
+    subjects, times = np.arange(len(trial)), None
+    if visits is not None:
+        subjects, times = visits["subject"].to_numpy(), visits["time"].to_numpy()
+    coding = Coding.learn(formula, trial.covariates, times, subjects)
     if not coding.names:
-        return [], ["it has no terms. Write 1 for an intercept alone."]
+        return coding, ["it has no terms. Write 1 for an intercept alone."]
+    if key == "random" and len(coding.names) > MAX_EFFECTS:
+        raise InputError(f"it has more than {MAX_EFFECTS} random effects. Use fewer terms.")
+    design = at_start = coding.matrix(trial.covariates.assign(time=0.0))
+    if times is not None:
+        design = coding.matrix(covariates_at(trial.covariates, subjects, times))
     problems = []
     for column, name in enumerate(coding.names):
         bad = np.union1d(
@@ -114,10 +196,14 @@ def _examine(
                 f"{name} is undefined, at time 0 or at a visit, for subject "
                 f"{listing(trial.ids[bad])}. Is there a zero under a logarithm or a division?"
             )
-    return coding.names, problems or list(_collinear(design, coding.names))
+    for name, others in () if problems else _collinear(design, coding.names):
+        fault = "constant" if others in ([], ["Intercept"]) else f"collinear with {listing(others)}"
+        remedy = "Remove a term" + (", or cross factors with * and not :" if "]:" in name else "")
+        problems.append(f"{name!r} is {fault}, so its effect cannot be estimated. {remedy}.")
+    return coding, problems
 
 
-def _collinear(design: Floats, names: list[str]) -> Iterator[str]:
+def _collinear(design: Floats, names: list[str]) -> Iterator[tuple[str, list[str]]]:
     """Each column that the columns before it already span, with those that it is made of."""
     # The triangular factor has the same dependencies as the design, in a few rows.
     blocks = np.array_split(design, -(-len(design) // _BLOCK_ROWS))
@@ -125,11 +211,17 @@ def _collinear(design: Floats, names: list[str]) -> Iterator[str]:
     lengths = np.linalg.norm(factor, axis=0)
     factor = factor / np.where(lengths > 0, lengths, 1)
     free: list[int] = []
+    axes = factor[:, :0]
     for column, name in enumerate(names):
-        weights = np.linalg.lstsq(factor[:, free], factor[:, column])[0]
-        if np.linalg.norm(factor[:, free] @ weights - factor[:, column]) > _TOLERANCE:
+        rest = factor[:, column]
+        for _ in range(2):  # The second pass removes the first one's rounding error.
+            rest = rest - axes @ (rest @ axes)
+        if (length := np.linalg.norm(rest)) > _TOLERANCE:
             free.append(column)
+            axes = np.c_[axes, rest / length]
             continue
-        others = [names[i] for i, weight in zip(free, weights, strict=True) if abs(weight) > 1e-5]
-        fault = "constant" if others in ([], ["Intercept"]) else f"collinear with {listing(others)}"
-        yield f"{name!r} is {fault}, so its effect cannot be estimated. Remove a term."
+        weights = np.linalg.solve(axes.T @ factor[:, free], factor[:, column] @ axes)
+        yield (
+            name,
+            [names[i] for i, weight in zip(free, weights, strict=True) if abs(weight) > 1e-5],
+        )

@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 import pytensor.tensor as pt
 
+from jointdyn.data import coarse
 from jointdyn.data.coding import Coding
 from jointdyn.data.trial import Trial, covariates_at
 from jointdyn.model.parameters import Context
 from jointdyn.model.tensors import Array, Arrays, Tensor, Tensors
+from jointdyn.study.formulas import formula_names
 from jointdyn.study.priors import law
 
 _GRID_POINTS = 5
@@ -50,16 +52,11 @@ class Columns:
         window: Sequence[float] = (0, 1),
     ) -> None:
         def learn(trial: Trial) -> dict[str, object]:
-            times = trial.measurements[times_of]["time"].to_numpy() if times_of else None
-            coding = Coding.learn(formula, trial.covariates, times)
-            grid = np.linspace(window[0], window[1], _GRID_POINTS)
-            values = np.stack([coding.matrix(trial.covariates.assign(time=time)) for time in grid])
-            between = values.std(axis=1).max(axis=0)
-            over_time = np.ptp(values[:, 0], axis=0)
-            differs = np.ptp(values, axis=1).max(axis=0) > 0
-            spread = np.where(differs, between, np.where(over_time > 0, over_time, 1.0))
-            centre = values[0].mean(axis=0)
-            return {"coding": asdict(coding), "centre": centre.tolist(), "spread": spread.tolist()}
+            visits = trial.measurements[times_of] if times_of else None
+            seen = () if visits is None else (visits[x].to_numpy() for x in ("time", "subject"))
+            coding = Coding.learn(formula, trial.covariates, *seen)
+            centre, spread = _centres_and_spreads(coding, trial.covariates, window)
+            return {"coding": asdict(coding), "centre": centre, "spread": spread}
 
         facts = context.fact(key, learn)
         self.coding = Coding(**facts["coding"])
@@ -68,6 +65,43 @@ class Columns:
 
     def matrix(self, rows: Rows) -> Array:
         return self.coding.matrix(rows.covariates.assign(time=rows.time))
+
+
+def _centres_and_spreads(
+    coding: Coding, covariates: pd.DataFrame, window: Sequence[float]
+) -> tuple[list[float], list[float]]:
+    """These are shared, so they are rounded wherever they come from subjects' own numbers."""
+    # A visit's column peaks at that visit, which an even grid would miss.
+    grid = np.r_[np.linspace(window[0], window[1], _GRID_POINTS), coding.breaks]
+    grid = grid if coding.nodes else grid[:1]
+    numbers = [
+        x for x in formula_names(coding.formula) if x != "time" and covariates[x].dtype.kind == "f"
+    ]
+    alike = covariates.assign(
+        **{x: np.hypot(*coarse.moments(covariates[x].to_numpy())) for x in numbers}
+    )
+    with np.errstate(all="ignore"):
+        own, typical = (
+            np.stack([coding.matrix(table.assign(time=time)) for time in grid]).transpose(2, 0, 1)
+            for table in (covariates, alike)
+        )
+    centres, spreads = [], []
+    for values, standin in zip(own, typical, strict=True):
+        widest = np.argmax(values.std(axis=1))
+        is_rare = coarse.rests_on_few(values[widest]) and np.ptp(standin[widest]) > 0
+        if np.array_equal(values, standin) or (is_rare and np.isfinite(standin).all()):
+            # Only counts of subjects enter: a level of one has a typical subject's numbers.
+            centre, spread = (
+                standin[0].mean(),
+                standin[widest].std() * (np.ptp(standin[widest]) > 0),
+            )
+        else:
+            centre, spread = coarse.moments(values[0])[0], coarse.moments(values[widest])[1]
+        if not spread:
+            spread = np.ptp(values[:, 0]) or 1.0
+        centres.append(float(centre))
+        spreads.append(float(spread))
+    return centres, spreads
 
 
 class Regression:

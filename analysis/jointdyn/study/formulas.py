@@ -1,36 +1,93 @@
-"""The allow-list for formulas. The formula library would evaluate any Python it was handed."""
+"""What a formula may hold. It is read as R reads it, and never run as code."""
 
 import ast
 import re
-import unicodedata
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
 
 from jointdyn.errors import InputError
-from jointdyn.study.parts import Event, Marker
-from jointdyn.study.schema import Study
 from jointdyn.study.syntax import Name, literal, parse, variables
+from jointdyn.study.terms import Terms
 
-FUNCTIONS = ("I", "log", "log10", "sqrt", "exp", "C", "center", "scale", "bs", "cr", "ns")
-_OPTIONS = {"bs": ("df", "knots", "degree"), "ns": ("df", "knots"), "cr": ("df", "knots")}
-_SPELLINGS = {":": "@"}
+if TYPE_CHECKING:
+    from jointdyn.study.parts import Event, Marker
+    from jointdyn.study.schema import Study
+
+_SPLINE = ("df", "knots", "Boundary.knots")
+# Each function, with its options.
+FUNCTIONS: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys(("I", "as.numeric", "log", "log10", "sqrt", "exp", "center", "scale"), ()),
+    "C": ("visits",),
+    "bs": (*_SPLINE, "degree"),
+    "ns": _SPLINE,
+    "cr": _SPLINE,
+}
+_SPELLINGS = {":": "@", "&": "and", "|": "or", "!": "not"}
 _NO_CARET = "write a power with **, as in I(time ** 2)"
 _LARGEST_POWER = 10
-_LARGEST_SPLINE = 50
+MAX_KNOTS = 50
+
+
+@lru_cache(maxsize=256)
+def read_formula(formula: str) -> Terms:
+    """Anything off the allow-list is refused."""
+    try:
+        tree = _tree(formula)
+        _check_terms(tree)
+        return Terms(tree)
+    except InputError as error:
+        raise InputError(f"the formula {formula[:200]!r} cannot be used: {error}.") from None
 
 
 def formula_names(formula: str) -> list[str]:
-    """The variables of a formula, `time` among them. Anything off the allow-list is refused."""
-    try:
-        # The library puts such names for those in backticks, and swaps them back as plain text.
-        if "_formulaic" in unicodedata.normalize("NFKC", formula):
-            raise InputError("no name may hold _formulaic")
-        tree = parse(formula, _SPELLINGS)
-        _check_terms(tree)
-    except InputError as error:
-        raise InputError(f"the formula {formula[:200]!r} cannot be used: {error}.") from None
-    return variables(tree)
+    """The columns that a formula reads, `time` among them."""
+    return list(read_formula(formula).names)
 
 
-def covariate_names(study: Study) -> list[str]:
+def right_side(formula: str) -> str:
+    return formula.strip().removeprefix("~")
+
+
+def _tree(formula: str) -> ast.expr:
+    if re.match(r"[^`\"']*~", right_side(formula)):
+        raise InputError("give only what follows the ~")
+    return parse(right_side(formula), _SPELLINGS)
+
+
+def function_of(node: ast.AST) -> str | None:
+    return node.func.name if isinstance(node, ast.Call) and isinstance(node.func, Name) else None
+
+
+def is_visit_factor(node: ast.expr) -> bool:
+    return function_of(node) == "C" and "time" in variables(node)
+
+
+def options_of(call: ast.Call) -> dict[str, Any]:
+    """A call's checked options. Those that hold points are sorted lists."""
+    name = str(function_of(call))
+    given = [("df", value) for value in call.args[1:]]
+    options: dict[str, Any] = {}
+    for option, node in [*given, *((str(word.arg), word.value) for word in call.keywords)]:
+        if option not in FUNCTIONS[name] or option in options:
+            raise InputError(f"the options of {name}() are {', '.join(FUNCTIONS[name])}, once each")
+        if option in ("df", "degree"):
+            if (number := literal(node)) not in range(1, MAX_KNOTS + 1):
+                raise InputError(f"{option} must be a whole number from 1 to {MAX_KNOTS}")
+            options[option] = int(number)  # type: ignore[call-overload]
+            continue
+        items = node.elts if isinstance(node, ast.List) else [node]
+        if isinstance(node, ast.Call) and function_of(node) == "c" and not node.keywords:
+            items = node.args
+        points = [float(x) for item in items if isinstance(x := literal(item), int | float)]
+        if not 0 < len(points) == len(items) <= MAX_KNOTS:
+            raise InputError(f"{option} must be a list of up to {MAX_KNOTS} numbers, as [6, 12]")
+        if option == "Boundary.knots" and not len(points) == len(set(points)) == 2:
+            raise InputError("Boundary.knots must be two different numbers")
+        options[option] = sorted(points)
+    return options
+
+
+def covariate_names(study: "Study") -> list[str]:
     """The baseline covariates that a study's formulas use, as the formulas spell them."""
     markers = {marker.name for marker in study.markers}
     parts: list[Marker | Event] = [*study.markers, *([study.event] if study.event else [])]
@@ -52,7 +109,7 @@ def is_plain_term(formula: str, name: str) -> bool:
             return plain(node.left) and plain(node.right)
         return isinstance(node, Name) or name not in variables(node)
 
-    return plain(parse(formula, _SPELLINGS))
+    return plain(_tree(formula))
 
 
 def _check_terms(node: ast.expr) -> None:
@@ -71,7 +128,7 @@ def _check_terms(node: ast.expr) -> None:
         case ast.BinOp(op=ast.Add() | ast.Sub() | ast.Mult() | ast.MatMult() | ast.Div()):
             _check_terms(node.left)
             _check_terms(node.right)
-        case ast.BinOp(op=ast.BitOr()):
+        case ast.BoolOp(op=ast.Or()):
             raise InputError("leave out `| id`; random effects are always by subject")
         case ast.Call():
             _check_call(node)
@@ -82,23 +139,15 @@ def _check_terms(node: ast.expr) -> None:
 def _check_call(node: ast.Call) -> None:
     if not isinstance(node.func, Name) or node.func.spelling not in FUNCTIONS:
         raise InputError(f"the only functions are {', '.join(FUNCTIONS)}")
-    name, allowed = node.func.name, _OPTIONS.get(node.func.name, ())
-    if not allowed and (len(node.args) != 1 or node.keywords):
+    name = node.func.name
+    has_options = is_visit_factor(node) if name == "C" else bool(FUNCTIONS[name])
+    if not node.args or (not has_options and (len(node.args) > 1 or node.keywords)):
         hint = "; data.levels orders a factor's levels" if name == "C" else ""
         raise InputError(f"{name}() takes one variable{hint}")
-    if not node.args or (name == "C" and "time" in variables(node)):
-        raise InputError(f"{name}() needs a covariate; time is continuous")
+    if is_visit_factor(node) and not isinstance(node.args[0], Name):
+        raise InputError("the visit as a factor is C(time), with nothing done to time")
     _check_arithmetic(node.args[0])
-    options = [("df", value) for value in node.args[1:]]
-    for option, value in [*options, *((given.arg, given.value) for given in node.keywords)]:
-        constant = literal(value)
-        if option not in allowed:
-            raise InputError(f"the options of {name}() are {', '.join(allowed)}")
-        if option != "knots":
-            if constant not in range(1, _LARGEST_SPLINE + 1):
-                raise InputError(f"{option} must be a whole number from 1 to {_LARGEST_SPLINE}")
-        elif not (isinstance(constant, list) and all(isinstance(k, int | float) for k in constant)):
-            raise InputError("knots must be a list of numbers, such as [6, 12]")
+    options_of(node)
 
 
 def _check_arithmetic(node: ast.expr) -> None:
@@ -110,8 +159,11 @@ def _check_arithmetic(node: ast.expr) -> None:
                 raise InputError("a name with a quotation mark cannot stand inside a function")
         case ast.Constant(value=int() | float()):
             pass
-        case ast.UnaryOp(op=ast.USub() | ast.UAdd()):
+        case ast.UnaryOp(op=ast.USub() | ast.UAdd() | ast.Not()):
             _check_arithmetic(node.operand)
+        case ast.BoolOp():
+            for value in node.values:
+                _check_arithmetic(value)
         case ast.BinOp(op=ast.BitXor()):
             raise InputError(_NO_CARET)
         case ast.BinOp(op=ast.Pow()):
@@ -127,6 +179,8 @@ def _check_arithmetic(node: ast.expr) -> None:
             elif re.search(r"""["'`(){}\[\]]""", text):
                 raise InputError("a text in a formula may hold no quotation mark or bracket")
         case ast.Call():
+            if is_visit_factor(node):
+                raise InputError("C(time) cannot stand inside a function")
             _check_call(node)
         case _:
             raise InputError("only arithmetic and comparisons may stand inside a function")

@@ -23,10 +23,31 @@ from jointdyn.study.variants import course_fits, fits, primary_fit
 MAX_BYTES = 1_000_000
 
 
+def _check_expanded_size(root: object) -> None:
+    """Aliases are shared references until something copies them, so count without copying."""
+    size, waiting = 0, [root]
+    while waiting:
+        item = waiting.pop()
+        item = item.value if isinstance(item, yaml.Node) else item
+        item = list(item.items()) if isinstance(item, Mapping) else item
+        if isinstance(item, list | tuple):
+            waiting += item
+        size += len(item) if isinstance(item, str | list | tuple) else 0
+        if size > MAX_BYTES:
+            raise InputError(
+                f"with its aliases written out, the study is over {MAX_BYTES:,} characters long. "
+                "Use fewer aliases (`*name`), and none inside what it refers to."
+            )
+
+
 class _TextLoader(yaml.SafeLoader):
     """Keeps every value as typed, so that the schema alone decides what is a number."""
 
     yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
+
+    def construct_document(self, node: yaml.Node) -> Any:
+        _check_expanded_size(node)
+        return super().construct_document(node)
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
@@ -51,6 +72,7 @@ def load_study(
     Data paths are relative to the file; for a mapping, to `folder`.
     """
     if isinstance(source, Mapping):
+        _check_expanded_size(source)
         return _checked(source, Path(folder))
     path = Path(source)
     try:

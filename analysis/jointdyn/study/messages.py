@@ -6,6 +6,8 @@ from collections.abc import Collection, Iterable
 
 from jointdyn.errors import InputError
 
+MOST_PROBLEMS = 20
+
 
 def listing(items: Collection[object], most: int = 10) -> str:
     """The first few items. Text is quoted, so that nothing in it can act on a terminal."""
@@ -23,9 +25,11 @@ def nearest(name: str, known: Iterable[str]) -> str:
 
 
 def refuse(problems: Iterable[str]) -> None:
-    """Raise all of the problems, if there are any, as one error."""
+    """Raise the problems, if there are any, as one error of a readable length."""
     distinct = list(dict.fromkeys(problems))
     if len(distinct) > 1:
-        raise InputError("\n- ".join([f"{len(distinct)} problems:", *distinct]))
+        rest = len(distinct) - MOST_PROBLEMS
+        shown = distinct[:MOST_PROBLEMS] + [f"and {rest:,} more."] * (rest > 0)
+        raise InputError("\n- ".join([f"{len(distinct):,} problems:", *shown]))
     if distinct:
         raise InputError(distinct[0])

@@ -23,7 +23,7 @@ class Name(ast.expr):
 
     def __init__(self, spelling: str) -> None:
         super().__init__()
-        self.spelling = spelling
+        self.spelling = self.id = spelling  # `ast.unparse` writes the id.
         self.name = spelling.strip("`")
 
 

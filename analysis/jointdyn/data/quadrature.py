@@ -1,0 +1,38 @@
+"""Integrals and slopes over time, as weighted sums of points that keep clear of a curve's kinks."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from jointdyn.data.ledger import Floats
+
+_NODES, _NODES_A_PIECE = 12, 4
+
+
+def unit_rule(nodes: int, power: int = 2) -> tuple[Floats, Floats]:
+    """Gauss-Legendre on (0, 1) in a root of time, since courses and hazards start fastest."""
+    x, weights = np.polynomial.legendre.leggauss(nodes)
+    root = (x + 1) / 2
+    return root**power, weights / 2 * power * root ** (power - 1)
+
+
+def feature_points(
+    kind: str, time: Floats, step: float, breaks: Sequence[float]
+) -> tuple[list[Floats], Floats]:
+    """The times and weights of a curve's value, slope or time-averaged area at each `time`.
+
+    There is a weight for each point, or for each point and time where `breaks` cut an area up.
+    """
+    if kind == "value":
+        return [time], np.ones(1)
+    if kind == "slope":
+        # An event at a visit follows the line that led to it. A curve may not exist before time 0.
+        after = np.maximum(time if breaks else time + step / 2, step)
+        return [after - step, after], np.array([-1, 1]) / step
+    nodes, weights = unit_rule(_NODES_A_PIECE if breaks else _NODES)
+    if not breaks:
+        return [time * node for node in nodes], weights
+    edges = np.minimum(np.array([0, *breaks, np.inf])[:, None] / np.maximum(time, 1e-200), 1)
+    starts, widths = edges[:-1, None], np.diff(edges, axis=0)[:, None]
+    points = time * (starts + widths * nodes[:, None])
+    return list(np.concatenate(points)), np.concatenate(widths * weights[:, None])
