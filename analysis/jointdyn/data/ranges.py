@@ -13,25 +13,26 @@ CROWD = 5
 
 
 def shareable_facts(trial: Trial, covariates: list[str]) -> dict[str, Any]:
-    """What a fit keeps to judge new data by. `two_valued` covariates take only their ends."""
+    """What a fit keeps to judge new data by. `two_valued` covariates take only their ends.
+
+    `cleared` are the conditions that name no subject.
+    """
     entry = np.zeros(len(trial)) if trial.events is None else trial.events["entry"].to_numpy()
     numbers = trial.covariates[covariates].select_dtypes("number")
     ranges = {
         "follow_up": [_ends(entry)[0], _ends(last_seen(trial))[1]],
         "covariates": {name: _covariate(column) for name, column in numbers.items()},
     }
-    return {"ranges": ranges}
+    return {"ranges": ranges, "cleared": [text for text, safe in trial.conditions.items() if safe]}
 
 
 def last_seen(trial: Trial) -> Floats:
     """Each subject's last measurement or end of follow-up, and else 0."""
-    last = np.zeros(len(trial))
-    for rows in trial.measurements.values():
-        np.maximum.at(last, rows["subject"].to_numpy(), rows["time"].to_numpy())
-    if trial.events is not None:
-        ends = trial.events[["lower", "upper"]].to_numpy()
-        last = np.maximum(last, np.where(np.isfinite(ends), ends, 0).max(axis=1))
-    return last
+    seen = [rows.set_index("subject")["time"] for rows in trial.measurements.values()]
+    if trial.episodes is not None:
+        seen.append(trial.episodes.set_index("subject")["stop"])
+    last = pd.concat([pd.Series(0.0, range(len(trial))), *seen]).groupby(level=0).max()
+    return last.to_numpy()[: len(trial)]
 
 
 def _covariate(column: pd.Series) -> dict[str, Any]:
