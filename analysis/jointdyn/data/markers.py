@@ -5,7 +5,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from jointdyn.data.cautions import is_pile_up
-from jointdyn.data.expressions import Values, bare_column, evaluate
+from jointdyn.data.expressions import Values, bare_column, chosen_rows, evaluate
 from jointdyn.data.ledger import Floats, Mask
 from jointdyn.data.limits import MAX_NUMBER
 from jointdyn.data.records import SAME, Records
@@ -78,12 +78,11 @@ def _recorded(records: Records, marker: Marker) -> pd.DataFrame:
     table, chosen = records.visits, np.ones(len(records.visits), bool)
     if marker.where:
         key = f"{marker.name}.where"
-        chosen = evaluate(table, marker.where, key, truth=True, strict=records.whole).numbers == 1
+        chosen = chosen_rows(table, marker.where, key, records.whole, marker.name)
         table = table.take(chosen)
         table.subject = records.visits.subject[chosen]
         if records.visits.joined is not None:
             table.joined = records.visits.joined.take(chosen)
-        records.ledger.count(marker.name, f"not chosen by {key}", "rows", int((~chosen).sum()))
     value, side = _values(records, table, marker)
     side = _flagged(records, table, marker, side)
     records.ledger.count(marker.name, "missing", "rows", int((np.isnan(value) & (side == 0)).sum()))
