@@ -1,20 +1,16 @@
 """jointdyn from Python. The names here are also attributes of the package."""
 
 import os
+import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import pandas as pd
-import yaml
-
-from jointdyn.data.formats import Request, cell_text, from_frame
-from jointdyn.data.grid import plain_name
-from jointdyn.data.prepare import Given, used_columns
-from jointdyn.data.sources import baseline_columns, raw_files
+from jointdyn.data.prepare import Given
 from jointdyn.errors import InputError
-from jointdyn.features.scenarios.section import every_fit, scenarios
-from jointdyn.files import atomic, write_text
+from jointdyn.features.scenarios.section import scenarios
+from jointdyn.inputs import save_inputs
 from jointdyn.preflight import Checked, check_study
 from jointdyn.study.load import load_study
 from jointdyn.study.messages import nearest
@@ -27,14 +23,25 @@ if TYPE_CHECKING:
 StudyLike = Study | Mapping[str, Any] | str | os.PathLike[str]
 
 
-def check(study: StudyLike, visits: Given | None = None, subjects: Given | None = None) -> Checked:
+def check(
+    study: StudyLike,
+    visits: Given | None = None,
+    subjects: Given | None = None,
+    *,
+    variant: str | None = None,
+    scenario: str | None = None,
+) -> Checked:
     """Read and check a study's data, and fit nothing. Problems are raised as `InputError`.
 
     `study` is a study file's path or its content as a mapping. `visits` and `subjects` are
-    DataFrames or paths, and replace the tables that the study names.
+    DataFrames or paths, and replace the tables that the study names. With `variant` or
+    `scenario`, the trial is as that fit reads it.
     """
     tables = _tables(visits, subjects)
-    return check_study(_study(study, tables), tables)
+    loaded = _study(study, tables)
+    if variant or scenario:
+        return _checked_alone(loaded, _chosen(loaded, variant, scenario)[1], tables)
+    return check_study(loaded, tables)
 
 
 def fit(
@@ -54,23 +61,15 @@ def fit(
     """
     tables = _tables(visits, subjects)
     loaded = _study(study, tables)
-    models = fits(loaded) | course_fits(loaded)
-    if variant and scenario:
-        raise InputError("give `variant` or `scenario`: a scenario varies the primary model.")
-    if scenario:
-        models = {name: one.study for name, one in scenarios(loaded).items()}
-    name = variant or scenario or primary_fit(loaded)
-    if name not in models:
-        hint = nearest(name, models) if models else "The study has no `scenarios`."
-        raise InputError(f"{'scenario' if scenario else 'variant'}: no fit is {name!r}. {hint}")
-    if models[name].priors.parameters:
-        check_study(loaded, tables)  # A prior may name a parameter of another of the study's fits.
-    trial = check_study(override(models[name], {"priors.parameters": {}}), tables).trial
+    name, model = _chosen(loaded, variant, scenario)
+    checked = _checked_alone(loaded, model, tables)
+    for caution in checked.cautions:
+        warnings.warn(caution, stacklevel=2)
 
     from jointdyn.inference.fit import fit_model
 
-    cores = cores or min(os.cpu_count() or 1, models[name].sampler.chains)
-    return fit_model(models[name], trial, name, cores=cores, compare=compare)
+    cores = cores or min(os.cpu_count() or 1, model.sampler.chains)
+    return fit_model(model, checked.trial, name, cores=cores, compare=compare)
 
 
 def run(
@@ -83,7 +82,8 @@ def run(
     """Run the whole workflow under the current folder, and return the folder of results.
 
     Unless the study is a file that names its own data, it is first saved in inputs/<name>/ with
-    the columns that it uses, so that the command line can repeat the run.
+    the columns that it uses, so that the command line can repeat the run. Only files that
+    an earlier call left there are replaced.
     `options` go to Snakemake.
     """
     from jointdyn.pipeline.launch import launch
@@ -91,7 +91,7 @@ def run(
     tables = _tables(visits, subjects)
     loaded = check(study, visits, subjects).study
     if isinstance(study, Study | Mapping) or tables:
-        study = _save_inputs(loaded, tables, Path("inputs", loaded.name))
+        study = save_inputs(loaded, tables, Path("inputs", loaded.name))
     results = Path("results", loaded.name).absolute()
     if launch(Path(study), list(options)):
         raise RuntimeError(f"The run did not finish. See the messages above and {results}.")
@@ -121,23 +121,21 @@ def _study(study: StudyLike, tables: Mapping[str, Given]) -> Study:
     return load_study(study)
 
 
-def _save_inputs(study: Study, tables: Mapping[str, Given], folder: Path) -> Path:
-    content = study.model_dump(mode="json", exclude_defaults=True)
-    paths = {role: file.path for role, file in raw_files(study).items() if file.path}
-    for role, table in {**paths, **tables}.items():
-        if isinstance(table, pd.DataFrame):
-            content["data"][role] = f"{role}.parquet"
-            with atomic(folder / f"{role}.parquet") as scratch:
-                _used_part(table, study).to_parquet(scratch, index=False)
-        else:
-            content["data"][role] = os.path.relpath(Path(table).resolve(), folder.resolve())
-    write_text(folder / "study.yaml", yaml.safe_dump(content, sort_keys=False, allow_unicode=True))
-    return folder / "study.yaml"
+def _chosen(study: Study, variant: str | None, scenario: str | None) -> tuple[str, Study]:
+    """One of the study's models, with its name."""
+    if variant and scenario:
+        raise InputError("give `variant` or `scenario`: a scenario varies the primary model.")
+    models = fits(study) | course_fits(study)
+    if scenario:
+        models = {name: one.study for name, one in scenarios(study).items()}
+    name = variant or scenario or primary_fit(study)
+    if name not in models:
+        hint = nearest(name, models) if models else "The study has no `scenarios`."
+        raise InputError(f"{'scenario' if scenario else 'variant'}: no fit is {name!r}. {hint}")
+    return name, models[name]
 
 
-def _used_part(frame: pd.DataFrame, study: Study) -> pd.DataFrame:
-    studies = [study, *every_fit(study).values()]
-    names = {plain_name(n) for s in studies for n in (*used_columns(s), *baseline_columns(s))}
-    used = from_frame(frame, Request("", "", names)).cells
-    # Parquet has no column of mixed type.
-    return used.apply(lambda cells: cells.map(cell_text) if cells.dtype == object else cells)
+def _checked_alone(study: Study, model: Study, tables: Mapping[str, Given]) -> Checked:
+    if model.priors.parameters:
+        check_study(study, tables)  # A prior may name a parameter of another of the study's fits.
+    return replace(check_study(override(model, {"priors.parameters": {}}), tables), study=model)

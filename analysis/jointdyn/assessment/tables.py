@@ -9,7 +9,6 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from jointdyn.data.export import export_csv
-from jointdyn.inference.diagnostics import QUANTILES as QUANTILES
 from jointdyn.study.schema import Study
 
 # These hold names, however much one may look like a number.

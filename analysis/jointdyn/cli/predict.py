@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from jointdyn.cli.study import require_new_folder
 from jointdyn.cli.terminal import say
 from jointdyn.errors import InputError
 
@@ -40,14 +41,23 @@ def predict(
     ] = None,
     draws: Annotated[int, typer.Option(help="Population draws.")] = 400,
     seed: int = 0,
+    condition: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="KEY=CONDITION",
+            help="In place of the fit's own, as in 'data.visits_where=test == 1'. Repeatable.",
+        ),
+    ] = None,
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder.")] = Path("predictions"),
 ) -> None:
     """Predict the event and the markers for new subjects, without refitting.
 
     Writes event.csv, markers.csv, subjects.csv, predictions.png and predictions.pdf.
     """
-    if out.exists() and any(out.iterdir()):
-        raise InputError(f"{out} is not empty, and is left as it is. Choose another with --out.")
+    require_new_folder(out)
+    if any("=" not in text for text in condition or []):
+        raise InputError("--condition: write KEY=CONDITION, or KEY= to choose every row.")
+    pairs = (text.partition("=") for text in condition or [])
 
     from jointdyn.data.export import export_csv
     from jointdyn.features.prediction import api
@@ -64,8 +74,10 @@ def predict(
             event_free=event_free,
             draws=draws,
             seed=seed,
+            conditions={key.strip(): text.strip() for key, _, text in pairs},
         )
     figure = found.plot(plot or None)
+    require_new_folder(out)  # Predicting took a while.
     for name in ("event", "markers", "subjects"):
         if len(table := getattr(found, name)):
             export_csv(table, out / f"{name}.csv")
@@ -81,7 +93,10 @@ def predict(
                 f"{row['id']}: {row['quantity']} from {found.study.data.time_unit} "
                 f"{landmarks[row['id']]:.4g} to {row['time']:.4g}: {row['mean']:.3f} "
                 f"(95% interval {row['q2.5']:.3f} to {row['q97.5']:.3f})"
+                + (f" UNUSUAL: {row['reason']}" if row["unusual"] else "")
             )
+    for count in found.left_out:
+        say(f"{count.part}, {count.what} ({count.unit}: {count.number:,})")
     if unused := found.subjects["later_measurements_unused"].sum():
         say(f"measurements after the landmark, and not used: {unused:,}")
     for caution in cautions:

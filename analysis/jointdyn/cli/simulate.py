@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from jointdyn.cli.study import StudyFile
+from jointdyn.cli.study import StudyFile, require_new_folder
 from jointdyn.cli.terminal import say
 from jointdyn.errors import InputError
 
@@ -27,13 +27,13 @@ def simulate(
 
     loaded = load_study(study)
     design_of(loaded)
-    if out.exists() and any(out.iterdir()):
-        raise InputError(f"{out} is not empty, and is left as it is. Choose another with --out.")
+    require_new_folder(out)
 
     from jointdyn.simulation import api, files
 
     given = {"subjects": subjects, "seed": seed}
     simulated = api.simulate(loaded, **{key: x for key, x in given.items() if x is not None})
+    require_new_folder(out)  # Simulating took a while.
     files.write_table_and_study(simulated, out)
     say(f"wrote {len(simulated.effects):,} simulated subjects to {out / 'visits.csv'}")
     try:

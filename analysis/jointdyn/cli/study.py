@@ -14,6 +14,13 @@ from jointdyn.shipped import shipped
 StudyFile = Annotated[Path, typer.Argument(metavar="STUDY.yaml", help="The study file.")]
 
 
+def require_new_folder(out: Path) -> None:
+    # Resolved first, since `absent/..` does not exist until `absent` is made.
+    folder = out.resolve()
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{out} is not empty, and is left as it is. Choose another with --out.")
+
+
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="It is made if need be.")],
     like: Annotated[
@@ -36,7 +43,7 @@ def init(
     tables = [file.path for file in raw_files(load_study(studies[like])).values() if file.path]
     copies = {study: studies[like]} | {folder / table.name: table for table in tables}
     for target in copies:
-        if target.exists():
+        if (folder.resolve() / target.name).exists(follow_symlinks=False):
             raise InputError(f"{target} exists, and is left as it is. Choose another folder.")
     folder.mkdir(parents=True, exist_ok=True)
     for target, source in copies.items():

@@ -11,6 +11,7 @@ from jointdyn.data.cautions import examine
 from jointdyn.data.covariates import Kinds, read_covariates
 from jointdyn.data.events import count_events, read_events
 from jointdyn.data.expressions import possible_columns
+from jointdyn.data.identifying import judge_conditions
 from jointdyn.data.markers import MEASUREMENT_COLUMNS, read_marker, rescale, scaling_of
 from jointdyn.data.records import SAME, Records
 from jointdyn.data.sources import baseline_columns, column_texts, locate, raw_files
@@ -107,7 +108,9 @@ def _prepare(
         for name, rows in series.items()
     }
     notes = tuple(records.ledger.counts), tuple(records.ledger.cautions)
-    return Trial(records.ids[kept], covariates, measurements, episodes, dict(scalings), *notes)
+    conditions = judge_conditions(study, records.unfiltered) if records.whole else {}
+    ids = records.ids[kept]
+    return Trial(ids, covariates, measurements, episodes, dict(scalings), *notes, conditions)
 
 
 def used_columns(study: Study) -> set[str]:

@@ -1,5 +1,8 @@
 """A finished fit, and its folder of plain files. Opening one needs neither PyMC nor nutpie."""
 
+import json
+import os
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,15 +14,20 @@ import xarray as xr
 
 from jointdyn.data.export import export_csv
 from jointdyn.errors import InputError
-from jointdyn.files import atomic, read_json, write_json
+from jointdyn.files import atomic, read_json, sha256, write_json
 from jointdyn.model.joint import JointModel
 from jointdyn.model.population import Population
 from jointdyn.model.tensors import Array, Arrays
+from jointdyn.study.conditions import rewrite, table_role, withholding
 from jointdyn.study.schema import Study
 from jointdyn.study.source import SIMULATED
 
-FORMAT = 1
-_STUDY_KEYS = {"name", "data", "markers", "event", "effects", "approach", "time_scale", "priors"}
+FORMAT = 2
+_STUDY_KEYS = {
+    *("name", "seed", "data", "markers", "event"),
+    *("effects", "approach", "time_scale", "priors"),
+}
+_FILES = ("posterior.nc", "subjects.nc", "summary.csv", "diagnostics.json", "model.json")
 _ENGINE: Any = "h5netcdf"
 
 
@@ -29,10 +37,8 @@ def variable_name(parameter: str) -> str:
 
 
 def model_to_json(model: JointModel) -> dict[str, Any]:
-    study = model.study.model_dump(mode="json", include=_STUDY_KEYS, exclude_unset=True)
-    # Paths belong to one machine, and row filters may list ids.
-    study["data"] |= dict.fromkeys(("subjects", "visits_where", "subjects_where"))
-    study["data"]["visits"] = SIMULATED if model.study.data.is_simulated else ""
+    """Aggregate: a condition that may name subjects is withheld."""
+    study = rewrite(_settings(model.study), withholding(model.facts.get("cleared", ())))
     priors = [
         {"parameter": label, "prior": str(prior), "on": parameter.prior_on.get(label)}
         for parameter in model.parameters
@@ -46,6 +52,50 @@ def model_from_json(stored: dict[str, Any]) -> JointModel:
     if stored["format"] > FORMAT:
         raise InputError("This fit was stored by a newer jointdyn. Upgrade to open it.")
     return JointModel(Study.model_validate(stored["study"]), stored["facts"])
+
+
+def _settings(study: Study) -> dict[str, Any]:
+    """A table's role stands for its path, which belongs to one machine."""
+    settings = study.model_dump(mode="json", include=_STUDY_KEYS)
+    return rewrite(
+        settings, lambda key, text: text if text == SIMULATED else table_role(key) or text
+    )
+
+
+def _upgraded(stored: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Format 1 lacks the row filters and the seed, which the record of the fit's job holds."""
+    posterior = sha256(folder / "posterior.nc")
+    for step in ("fit", "scenario", "fold"):
+        for path in folder.resolve().parent.parent.glob(f"steps/{step}/*.json"):
+            record = read_json(path)
+            if any(file["sha256"] == posterior for file in record.get("outputs", {}).values()):
+                recorded = record["job"]["study"]
+                return stored | {"study": {key: recorded[key] for key in _STUDY_KEYS}}
+    return stored | {"facts": stored["facts"] | {"filters_unknown": True}}
+
+
+def _require_replaceable(folder: Path) -> None:
+    """Only a fit that was saved by hand gives way to another."""
+    present = [folder / name for name in _FILES if os.path.lexists(folder / name)]
+    if not present:
+        return
+    parents = folder.resolve().parents
+    if (
+        any(path.is_symlink() or path.stat().st_nlink > 1 for path in present)
+        or any((up / name).exists() for up in parents[:2] for name in ("steps", "manifest.json"))
+        or any(up.name in ("store", ".store") for up in parents)
+    ):
+        raise InputError(
+            f"{folder} holds a run's fit, and is left as it is. Choose another folder."
+        )
+    try:
+        is_fit = {"format", "study", "facts"} <= set(read_json(folder / "model.json"))
+    except (OSError, ValueError, TypeError):
+        is_fit = False
+    if not is_fit:
+        raise InputError(
+            f"{present[0]} is not part of a saved fit, and is left as it is. Choose another folder."
+        )
 
 
 @dataclass(frozen=True)
@@ -93,28 +143,41 @@ class Fit:
         return self.values(np.repeat(np.arange(chains), len(draws)), np.tile(draws, chains))
 
     def save(self, folder: Path | str) -> None:
-        folder = Path(folder)
+        """It replaces a fit that was saved there before, but no run's fit and no other file."""
+        folder, study = Path(folder), self.model.study
         folder.mkdir(parents=True, exist_ok=True)
-        with atomic(folder / "posterior.nc") as scratch:
-            self.posterior.to_netcdf(scratch, engine=_ENGINE)
-        if self.subjects is not None:
-            with atomic(folder / "subjects.nc") as scratch:
-                self.subjects.to_netcdf(scratch, engine=_ENGINE)
-        export_csv(
-            self.summary, folder / "summary.csv", simulated=self.model.study.data.is_simulated
-        )
-        write_json(folder / "model.json", model_to_json(self.model))
-        write_json(folder / "diagnostics.json", self.diagnostics)
+        _require_replaceable(folder)
+        with ExitStack() as stack:
+            # They take their names in reverse order, once all are written.
+            def scratch(name: str) -> Path:
+                return stack.enter_context(atomic(folder / name))
+
+            write_json(scratch("model.json"), model_to_json(self.model))
+            write_json(scratch("diagnostics.json"), self.diagnostics)
+            export_csv(self.summary, scratch("summary.csv"), simulated=study.data.is_simulated)
+            self.posterior.to_netcdf(scratch("posterior.nc"), engine=_ENGINE)
+            if self.subjects is not None:
+                # Being patient-level, this file can hold the conditions that name subjects.
+                whole = self.subjects.assign_attrs(study=json.dumps(_settings(study)))
+                whole.to_netcdf(scratch("subjects.nc"), engine=_ENGINE)
+            # Without model.json, a mixture of two fits' files cannot be opened.
+            for name in ("model.json", "subjects.nc"):
+                (folder / name).unlink(missing_ok=True)
 
     @classmethod
     def load(cls, folder: Path | str) -> "Fit":
         """Subjects' arrays are read only as far as they are indexed."""
         folder = Path(folder)
-        subjects = folder / "subjects.nc"
+        stored, path = read_json(folder / "model.json"), folder / "subjects.nc"
+        subjects = xr.open_dataset(path, engine=_ENGINE) if path.exists() else None
+        if stored["format"] == 1:
+            stored = _upgraded(stored, folder)
+        elif subjects is not None and "study" in subjects.attrs:
+            stored["study"] = json.loads(subjects.attrs.pop("study"))
         return cls(
-            model_from_json(read_json(folder / "model.json")),
+            model_from_json(stored),
             xr.load_datatree(folder / "posterior.nc", engine=_ENGINE),
             pd.read_csv(folder / "summary.csv", usecols=lambda name: name != "simulated"),
             read_json(folder / "diagnostics.json"),
-            xr.open_dataset(subjects, engine=_ENGINE) if subjects.exists() else None,
+            subjects,
         )

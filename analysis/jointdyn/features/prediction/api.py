@@ -2,21 +2,24 @@
 
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from jointdyn.api import load_fit
-from jointdyn.data.prepare import Given, prepare_new
-from jointdyn.data.trial import Trial
+from jointdyn.data.prepare import Given
+from jointdyn.data.ranges import last_seen
+from jointdyn.data.trial import Count, Trial
 from jointdyn.errors import InputError
 from jointdyn.features.prediction.accuracy import Accuracy, assess
 from jointdyn.features.prediction.dynamic import Forecast, look_ahead
+from jointdyn.features.prediction.new_data import new_subjects, require_same_reading
+from jointdyn.features.prediction.unusual import UNCHECKED
 from jointdyn.features.prediction.validation import new_subject_problems, prediction_problems
 from jointdyn.inference.stored import Fit
-from jointdyn.model.tensors import Array
 from jointdyn.study.messages import listing, refuse
 from jointdyn.study.parsing import validate
 from jointdyn.study.schema import Study
@@ -29,7 +32,10 @@ FitLike = Fit | str | os.PathLike[str]
 
 @dataclass(frozen=True, repr=False)
 class Prediction(Forecast):
+    """`left_out` counts the rows and subjects that the fit's filters and rules set aside."""
+
     study: Study
+    left_out: tuple[Count, ...]
 
     def plot(self, ids: Sequence[str] | None = None) -> "Figure":
         """A row of panels for each of these subjects, or else of the first six."""
@@ -53,33 +59,29 @@ def predict(
     event_free: bool = True,
     draws: int = 400,
     seed: int = 0,
+    conditions: Mapping[str, str] | None = None,
 ) -> Prediction:
     """For new subjects, whose tables have the columns of the fitted trial's but need no event.
 
     Each is taken to be free of the event at `landmark`, by default their last measurement, and
     later visits are not used. Curves run for `horizon` beyond it, or are given at `times`, which
     count from time 0. Without `event_free`, nothing is assumed of the event or predicted for it.
-    `draws` is how many of the fit's population draws are used.
+    `draws` is how many of the fit's population draws are used. The tables are read with the fit's
+    filters and rules, but for `conditions` such as `{"data.visits_where": ""}`.
     """
     _check_numbers(landmark, horizon, times, draws)
     fit = opened(fit)
     model = fit.model
     refuse(new_subject_problems(model.study, "predict"))
-    kinds = model.facts["kinds"]
-    trial = prepare_new(model.study, visits, subjects, scalings=model.scalings, kinds=kinds)
-    landmarks = _last_seen(trial) if landmark is None else np.full(len(trial), float(landmark))
+    trial = new_subjects(model, visits, subjects, conditions or {})
+    landmarks = last_seen(trial) if landmark is None else np.full(len(trial), float(landmark))
     found = look_ahead(
         fit, trial, landmarks, horizon, times, event_free=event_free, draws=draws, seed=seed
     )
-    cautions = {
-        "rest on few effective draws, and are marked as not reliable": ~found.subjects["reliable"],
-        "are far outside the fitted trial, and are marked as unusual. Check the units of their "
-        "times and values": found.subjects["unusual"],
-    }
-    for words, applies in cautions.items():
-        if ids := found.subjects["id"][applies].tolist():
-            warnings.warn(f"The predictions for {listing(ids)} {words}.", stacklevel=2)
-    return Prediction(**vars(found), study=model.study)
+    for caution in _cautions(found.subjects):
+        warnings.warn(caution, stacklevel=2)
+    left_out = [c for c in trial.counts if c.what.startswith(("left out", "not chosen"))]
+    return Prediction(**vars(found), study=model.study, left_out=tuple(left_out))
 
 
 def accuracy(
@@ -90,7 +92,7 @@ def accuracy(
     section = {"landmarks": list(landmarks), "horizons": list(horizons)}
     study = validate(fit.model.study.model_dump() | {"prediction": section})
     refuse(prediction_problems(study))
-    require_same_scales(fit, trial)
+    require_same_reading(fit.model, trial)
     return assess(study, "main", fit, trial, {})
 
 
@@ -99,11 +101,6 @@ def opened(fit: FitLike) -> Fit:
     if not fit.converged:
         warnings.warn("This fit did not converge, so do not rely on its results.", stacklevel=3)
     return fit
-
-
-def require_same_scales(fit: Fit, trial: Trial) -> None:
-    if any(trial.scalings.get(name) != scaling for name, scaling in fit.model.scalings.items()):
-        raise InputError("trial: it is not the one that was fitted. Give that study's `.trial`.")
 
 
 def _check_numbers(
@@ -121,8 +118,18 @@ def _check_numbers(
         raise InputError("draws: intervals need 40 or more.")
 
 
-def _last_seen(trial: Trial) -> Array:
-    last = np.zeros(len(trial))
-    for rows in trial.measurements.values():
-        np.maximum.at(last, rows["subject"].to_numpy(), rows["time"].to_numpy())
-    return last
+def _cautions(subjects: pd.DataFrame) -> Iterator[str]:
+    if ids := subjects["id"][~subjects["reliable"]].tolist():
+        yield (
+            f"The predictions for {listing(ids)} rest on few effective draws, and are marked as "
+            "not reliable."
+        )
+    reasons = subjects.assign(reason=subjects["reason"].str.split("; ")).explode("reason")
+    for reason, rows in reasons[reasons["reason"] != ""].groupby("reason", sort=False):
+        if reason == UNCHECKED:
+            yield f"The predictions are {reason}. Fit the model again to have them checked."
+        else:
+            yield (
+                f"The predictions for {listing(rows['id'].tolist())} are far outside the fitted "
+                f"trial, and are marked as unusual: {reason}."
+            )

@@ -6,10 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from jointdyn.assessment.tables import QUANTILES, stack
+from jointdyn.assessment.tables import stack
 from jointdyn.data.trial import Scaling, Trial, episodes_of
 from jointdyn.errors import InputError
 from jointdyn.features.prediction.effects import KEPT, EffectSampler, SubjectDraws
+from jointdyn.features.prediction.unusual import follow_up_end, marked
+from jointdyn.inference.diagnostics import bands
 from jointdyn.inference.stored import Fit
 from jointdyn.model.evaluator import Evaluator
 from jointdyn.model.incidence import Incidence, crossed
@@ -17,8 +19,6 @@ from jointdyn.model.joint import JointModel
 from jointdyn.model.tensors import Array, Arrays, as_arrays
 from jointdyn.seeds import generator
 
-# A landmark beyond this many of the model's time scales is far outside any trial's follow-up.
-_FURTHEST = 5
 _STEPS_AHEAD, _STEPS_BEHIND = 20, 10
 _SUBJECTS_AT_ONCE, _NUMBERS_AT_ONCE = 1000, 6_000_000
 # A visit this close to the landmark, relatively, is on it.
@@ -49,6 +49,7 @@ class Forecast:
     event: pd.DataFrame
     markers: pd.DataFrame
     history: pd.DataFrame
+    follow_up_end: float
 
 
 def look_ahead(
@@ -62,11 +63,16 @@ def look_ahead(
     draws: int = 200,
     seed: int = 0,
 ) -> Forecast:
-    """By default, curves end at the model's time scale, or a quarter of it beyond the landmark."""
+    """By default, curves end at the model's time scale, or a quarter of it beyond the landmark.
+
+    They then stop with the trial's follow-up, if the landmark is within it.
+    """
     start, span = landmarks[:, None], fit.model.time_scale
     predicts_event = event_free and fit.model.event is not None
     if times is None:
-        reach = horizon or np.maximum(span - start, span / 4)
+        left = follow_up_end(fit.model) - start
+        usual = np.maximum(span - start, span / 4)
+        reach = horizon or np.where(left > 0, np.minimum(usual, left), usual)
         event_times = start + reach * np.linspace(0, 1, _STEPS_AHEAD + 1)
         behind = start * np.linspace(0, 1, _STEPS_BEHIND, endpoint=False) ** 2
         marker_times = np.hstack([behind, event_times])
@@ -88,7 +94,6 @@ def look_ahead(
         for t in (histories, trial)
     )
     subjects.insert(1, "landmark", landmarks)
-    subjects["unusual"] |= landmarks > _FURTHEST * span
     subjects = subjects.assign(measurements=used, later_measurements_unused=every - used)
     event, markers = (
         table.drop_duplicates(["id", "quantity", "time"], ignore_index=True)
@@ -96,7 +101,10 @@ def look_ahead(
         else table
         for table in (event, markers)
     )
-    return Forecast(subjects.assign(converged=fit.converged), event, markers, _history(histories))
+    subjects, event, markers = marked(
+        fit.model, trial.covariates, subjects.assign(converged=fit.converged), event, markers
+    )
+    return Forecast(subjects, event, markers, _history(histories), follow_up_end(fit.model))
 
 
 def _history(trial: Trial) -> pd.DataFrame:
@@ -187,16 +195,13 @@ class Forecaster:
 def _table(curves: Array, ids: Array, names: Sequence[str], times: Array) -> pd.DataFrame:
     ordered = np.ascontiguousarray(curves.T)
     ordered.sort()
-    places = {name: round(level * (len(curves) - 1)) for name, level in QUANTILES.items()}
     columns = {
         "id": np.repeat(ids, len(names) * times.shape[1]),
         "quantity": np.tile(np.repeat(names, times.shape[1]), len(ids)),
         "time": np.repeat(times, len(names), axis=0).ravel(),
         "mean": ordered.mean(axis=1, dtype=float),
     }
-    return pd.DataFrame(
-        columns | {name: ordered[:, at].astype(float) for name, at in places.items()}
-    )
+    return pd.DataFrame(columns | {name: x.astype(float) for name, x in bands(ordered.T).items()})
 
 
 def _chunks(count: int, most: int) -> list[Array]:

@@ -22,6 +22,7 @@ from jointdyn.figures.style import (
     legend,
     panels,
     time_label,
+    wrapped,
 )
 from jointdyn.inference.stored import Fit
 from jointdyn.study.schema import Study
@@ -46,10 +47,18 @@ def forecast_figure(study: Study, found: Forecast, ids: Sequence[str] | None = N
             row[-1].set_xlim(row[0].get_xlim())
         for panel in row:
             panel.axvline(subject["landmark"], color=GREY, linestyle=":", label="Landmark")
+            if (right := panel.get_xlim()[1]) > found.follow_up_end < courses["time"].max():
+                label = "Past the trial's follow-up"
+                panel.axvspan(found.follow_up_end, right, color=GREY, alpha=0.2, lw=0, label=label)
+                panel.set_xlim(right=right)
         faults = {"NOT CONVERGED": "converged", "NOT RELIABLE": "reliable"}
         marks = [words for words, sound in faults.items() if not subject[sound]]
         marks += ["UNUSUAL"] if subject["unusual"] else []
         row[0].set_title(", ".join([f"{study.data.id} {id_[:40]}", *marks]))
+        if subject["reason"]:
+            # Under the row, where it hides no curve.
+            reasons = str(subject["reason"]).replace("; ", "\n")
+            row[0].set_xlabel(wrapped(reasons, 110 // columns), color=RED, loc="left", fontsize=8)
     figure.supxlabel(time_label(study))
     legend(figure, columns=3)
     return figure

@@ -52,7 +52,8 @@ def scenarios_table(study: Study, finished: Mapping[str, Fitted]) -> pd.DataFram
     digests = {name: [*data_digests(fitted).values()][-1] for name, fitted in finished.items()}
     tables = []
     for name, scenario in every.items():
-        about: dict[str, Any] = {"scenario": name, "changes": scenario.in_words}
+        cleared = finished[name].fit.model.facts.get("cleared", ()) if name in finished else ()
+        about: dict[str, Any] = {"scenario": name, "changes": scenario.in_shareable_words(cleared)}
         rows = pd.DataFrame(index=[0])
         if name in finished:
             fit = finished[name].fit

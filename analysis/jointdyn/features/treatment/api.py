@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 from jointdyn.data.trial import Trial
-from jointdyn.features.prediction.api import FitLike, opened, require_same_scales
+from jointdyn.features.prediction.api import FitLike, opened
+from jointdyn.features.prediction.new_data import require_same_reading
 from jointdyn.features.treatment.contrasts import Contrasts, contrast_arms
 from jointdyn.features.treatment.validation import treatment_problems
 from jointdyn.study.messages import refuse
@@ -29,5 +30,5 @@ def contrasts(
     study = validate(fit.model.study.model_dump() | {"treatment": section})
     assert study.treatment is not None
     refuse(treatment_problems(study))
-    require_same_scales(fit, trial)
+    require_same_reading(fit.model, trial)
     return contrast_arms(fit, trial, study.treatment, seed)
