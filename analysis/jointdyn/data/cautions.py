@@ -16,6 +16,8 @@ from jointdyn.study.schema import Study
 _FEWEST_IN_A_PILE, _NEIGHBOURS = 3, 5
 # A smaller level is left unnamed, or a caution would tell of one patient's outcome.
 _FEWEST_IN_A_NAMED_LEVEL = 3
+# Each tied event pulls the hazard towards a spike, and the prior can hold against only a few.
+_FEWEST_REFUSED_TIES = 5
 # Under the smallest slip of units, which is weeks taken for months.
 _FURTHEST_FOLLOW_UP = 3
 
@@ -112,7 +114,7 @@ def _causes(event: Event, events: pd.DataFrame) -> dict[str, pd.Series]:
 
 def _tied_times(records: Records, event: Event, events: pd.DataFrame) -> None:
     seen, last = events[events["cause"] > 0], events["lower"].max()
-    if len(seen) > 1 and (seen[["lower", "upper"]] == last).all(axis=None):
+    if len(seen) >= _FEWEST_REFUSED_TIES and (seen[["lower", "upper"]] == last).all(axis=None):
         text = str(event.time or event.upper)
         records.ledger.problems.append(
             f"{records.table_for(text).origin.name}, column {text!r}: all event times are equal, "
