@@ -21,6 +21,8 @@ _PUBLIC = {
 def __getattr__(name: str) -> object:
     if name not in _PUBLIC:
         raise AttributeError(f"module 'jointdyn' has no attribute {name!r}")
+    if name not in ("InputError", "load_study"):
+        import_module("jointdyn.caches").require_caches()
     return getattr(import_module(f"jointdyn.{_PUBLIC[name]}"), name)
 
 

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from jointdyn.caches import require_caches
 from jointdyn.cli import audit, predict, simulate, study
 from jointdyn.cli.terminal import say
 from jointdyn.errors import InputError
@@ -35,12 +36,15 @@ def _show_version(asked: bool) -> None:
 
 @app.callback()
 def _options(
+    context: typer.Context,
     version: Annotated[
         bool,
         typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
     """Bayesian joint models of longitudinal markers and event times, from one study file."""
+    if context.invoked_subcommand not in ("init", "verify", "bundle"):
+        require_caches()
 
 
 def main(arguments: list[str] | None = None) -> None:
