@@ -1,9 +1,12 @@
 """Everything here shares one model structure, so that it is compiled once."""
 
+import gc
 from dataclasses import replace
 
 import numpy as np
+import pytensor
 import pytest
+from pymc.model.transform.conditioning import remove_value_transforms
 from scipy import special, stats
 from toy_model import CURRENT, Toy, toy_study, toy_trial
 
@@ -11,14 +14,13 @@ from jointdyn.assessment.criteria import criteria_tables
 from jointdyn.assessment.draws import Fitted
 from jointdyn.data.trial import episodes_of
 from jointdyn.inference import leave_one_out, pilot
-from jointdyn.inference.backend.jit import NUMPY
 from jointdyn.inference.fit import fit_model
 from jointdyn.inference.marginal import Integrator
 from jointdyn.inference.sampling import Run
 from jointdyn.inference.stored import Fit
 from jointdyn.inference.target import Target
 from jointdyn.model.population import one_draw
-from jointdyn.model.pymc_model import pymc_model
+from jointdyn.model.pymc_model import readable_model
 from jointdyn.model.tensors import numeric
 from jointdyn.study.schema import Sampler
 
@@ -55,6 +57,47 @@ def marker_marginals(p, trial):
         yield stats.multivariate_normal(mean, covariance).logpdf(rows["value"])
 
 
+def point_of(model, variables):
+    names = [rv.name for rv in model.free_RVs if rv.name != "effects"]
+    return {name: variables[name.removesuffix(" (raw)")] for name in names}
+
+
+def test_the_compiled_gradient_is_pymcs_own(toy, target):
+    population = toy.population
+    model = remove_value_transforms(readable_model(population, toy.trial))
+
+    def variables_at(w):
+        return population.variables(w, population.fixed_constants())
+
+    def chain_rule(w, slopes):
+        variables, log_jacobian = variables_at(w)
+        own = point_of(model, variables)
+        return pytensor.grad(log_jacobian + sum((slopes[k] * own[k]).sum() for k in own), w)
+
+    variables, log_jacobian = numeric(variables_at)(toy.w)
+    point = point_of(model, variables) | {"effects": toy.effects.T}
+    flat = model.compile_dlogp([model[name] for name in point], mode="FAST_COMPILE")(point)
+    pieces = np.split(flat, np.cumsum([x.size for x in point.values()])[:-1])
+    slopes = {k: piece.reshape(point[k].shape) for k, piece in zip(point, pieces, strict=True)}
+
+    value, d_w, d_effects = target.natural()(toy.w, toy.effects)
+    assert value == pytest.approx(
+        model.compile_logp(mode="FAST_COMPILE")(point) + log_jacobian, rel=1e-12
+    )
+    np.testing.assert_allclose(d_effects.T, slopes["effects"], rtol=1e-9)
+    np.testing.assert_allclose(d_w, numeric(chain_rule)(toy.w, slopes), rtol=1e-9)
+
+
+@pytest.mark.parametrize("collects", [False, True])
+def test_compiling_leaves_the_garbage_collector_as_it_was(toy, target, collects):
+    (gc.enable if collects else gc.disable)()
+    try:
+        Target(toy.population, toy.trial)
+        assert gc.isenabled() == collects
+    finally:
+        gc.enable()
+
+
 def test_the_compiled_density_is_the_pymc_model_with_its_jacobians(toy, target, whitening):
     rng, population = np.random.default_rng(1), toy.population
     x, z = rng.standard_normal(population.size), rng.standard_normal(target.shape)
@@ -62,12 +105,12 @@ def test_the_compiled_density_is_the_pymc_model_with_its_jacobians(toy, target, 
     variables, log_jacobian = numeric(
         lambda at: population.variables(at, population.fixed_constants())
     )(w)
-    model = pymc_model(population, target.inputs, len(toy.trial)).model
-    point = {f"{key}:0": value for key, value in variables.items()}
-    point["effects"] = target.effects(whitening, w[None], z[None])[0]
+    model = remove_value_transforms(readable_model(population, toy.trial))
+    point = point_of(model, variables)
+    point["effects"] = target.effects(whitening, w[None], z[None])[0].T
     inputs = [array[0] for array in target.whitening_inputs(w[None])]
     volume = np.linalg.slogdet(whitening.normals(*inputs)[1])[1].sum()
-    expected = model.logp().eval({v: point[v.name] for v in model.value_vars}, mode=NUMPY)
+    expected = model.compile_logp(mode="FAST_COMPILE")(point)
 
     density = target.whitened(whitening)
     value, d_x, d_z = density(x, z)

@@ -12,7 +12,7 @@ from jointdyn.inference.backend.compiled import Bound, Density, compile_density
 from jointdyn.inference.whitening import Whiten, Whitening
 from jointdyn.model.joint import JointModel
 from jointdyn.model.population import Population
-from jointdyn.model.pymc_model import model_inputs, pymc_model
+from jointdyn.model.pymc_model import compilable_model, model_inputs
 from jointdyn.model.tensors import (
     Array,
     Tensor,
@@ -41,7 +41,7 @@ def density_arrays(inputs: Tree, whitening: Whitening, *, whitens_effects: bool)
 def whitened_density(population: Population, numbers: Tree) -> Density:
     """`numbers` are the model's inputs. The graph takes their kinds, and none of their values."""
     model, size = population.model, len(population.model.effect_labels)
-    pymc = pymc_model(population, numbers, subjects=1)
+    pymc = compilable_model(population, numbers)
     blank = Whitening.non_centred(np.zeros(1), np.zeros((1, 1)), (1, 1, 1))
     arrays = density_arrays(numbers, blank, whitens_effects=True)
     inputs = [placeholder(array) for array in arrays]

@@ -37,7 +37,7 @@ class Population:
         )
         self.features_at = numeric(self.features, batched=True)
         self._values = numeric(lambda free: self.values(free, self.fixed_constants()), batched=True)
-        self._quantities = numeric(self._quantities_of, batched=True)
+        self._quantities = numeric(self.quantities, batched=True)
 
     def fixed_constants(self) -> Tensors:
         return {key: pt.constant(value, dtype="float64") for key, value in self.constants.items()}
@@ -99,7 +99,7 @@ class Population:
         shape = (*values[SD].shape, values[SD].shape[-1])
         return values | {ROOT: np.broadcast_to(values[ROOT], shape)}
 
-    def _quantities_of(self, p: Tensors) -> Tensors:
+    def quantities(self, p: Tensors) -> Tensors:
         return {name: x for cause in self.model.causes for name, x in cause.quantities(p).items()}
 
     def named(self, values: Arrays) -> Arrays:

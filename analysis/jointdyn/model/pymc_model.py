@@ -1,4 +1,4 @@
-"""The PyMC model: the one definition of the posterior. Every number in it is `pm.Data`."""
+"""The PyMC model: the one definition of the posterior."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -9,7 +9,9 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
+from jointdyn.data.trial import Trial
 from jointdyn.inference.backend.jit import DRAWING
+from jointdyn.inference.stored import variable_name
 from jointdyn.model.parameters import Parameter
 from jointdyn.model.population import Population
 from jointdyn.model.tensors import Array, Arrays, Tensor, Tensors, Tree, as_array, map_tree
@@ -42,12 +44,24 @@ class _Run:
         return f"{self.parameter.key}:{self.entries.start}"
 
     @property
+    def labels(self) -> tuple[str, ...]:
+        return self.parameter.labels[self.entries]
+
+    @property
     def shape(self) -> tuple[int, ...]:
         return () if self.parameter.is_scalar else (self.entries.stop - self.entries.start,)
 
     @property
     def is_variance(self) -> bool:
         return self.family == "inverse_gamma_variance"
+
+    def title(self, *, is_reported: bool) -> str:
+        """For users. Only the reported value itself may have a name of summary.csv."""
+        key, labels = self.parameter.key, self.parameter.labels
+        if self.labels != labels:
+            key += f"[{self.entries.start}:{self.entries.stop}]"
+        is_plain = is_reported and (self.parameter.is_scalar or key not in labels)
+        return key if is_plain else f"{key} ({'variance' if self.is_variance else 'raw'})"
 
     def distribution(self, arguments: list[Tensor], shape: tuple[int, ...]) -> Tensor:
         distribution, names = _DISTRIBUTIONS[self.family]
@@ -104,7 +118,6 @@ def model_inputs(population: Population, data: Tree, prior_powers: dict[str, flo
 class PymcModel:
     model: pm.Model
     inputs: Tree  # `model_inputs` as pm.Data
-    p: Tensors
     effects: Tensor
     _runs: list[_Run]
 
@@ -117,43 +130,76 @@ class PymcModel:
         return dict(zip(keys, values, strict=True)), pt.add(*log_jacobians)
 
 
-def pymc_model(population: Population, numbers: Tree, subjects: int) -> PymcModel:
-    """From `model_inputs`."""
-    joint, runs = population.model, list(_runs(population))
+def compilable_model(population: Population, numbers: Tree) -> PymcModel:
+    """From `model_inputs`. Each is `pm.Data`, and the sampler brings its own transforms."""
+    joint = population.model
     with pm.Model(check_bounds=False) as model:
-        # Names are numbers, since keys hold users' text and PyMC gives "/" and "::" a meaning.
-        inputs = map_tree(
-            lambda _, array: pm.Data(f"data {len(model.data_vars)}", array),
-            numbers,
-        )
-        draws = [
-            model.register_rv(
-                run.distribution(inputs["priors"][run.name], run.shape),
-                run.name.replace("/", " over "),
-                default_transform=None,
-            )
-            for run in runs
-        ]
-        p = population.values(_assemble(runs, draws, pt.concatenate, pt.sqrt), inputs["constants"])
-        effects = pm.Flat(
-            "effects", shape=(len(joint.effect_labels), pm.Data("subjects", subjects))
-        )
-
-        for run, draw in zip(runs, draws, strict=True):
+        inputs = map_tree(lambda _, array: pm.Data(f"data {len(model.data_vars)}", array), numbers)
+        runs, p = _add_priors(population, inputs, default_transform=None)
+        effects = pm.Flat("effects", shape=(len(joint.effect_labels), pm.Data("subjects", 1)))
+        for run, draw in zip(runs, model.free_RVs, strict=False):
             if (power := inputs["prior_powers"].get(run.parameter.key)) is not None:
                 x = pt.sqrt(draw) if run.is_variance else draw
-                pm.Potential(
-                    f"power of {draw.name}",
-                    (power - 1) * run.log_density(x, inputs["priors"][run.name]),
-                )
+                log_prior = run.log_density(x, inputs["priors"][run.name])
+                pm.Potential(f"power of {draw.name}", (power - 1) * log_prior)
         weights = inputs["weights"]
         rest = [term.values.sum() for term in joint.entry_terms(p, inputs["data"])]
-        pm.Potential(
-            "law", weights[-1] * pt.add(joint.effects_log_density(p, effects).sum(), *rest)
-        )
+        law = pt.add(joint.effects_log_density(p, effects).sum(), *rest)
+        pm.Potential("law", weights[-1] * law)
         for at, terms in enumerate(joint.terms(p, effects, inputs["data"]).values()):
-            pm.Potential(f"factor {at}", weights[at] * pt.add(*(t.values.sum() for t in terms)))
-    return PymcModel(model, inputs, p, effects, runs)
+            pm.Potential(f"factor {at}", weights[at] * _total(terms))
+    return PymcModel(model, inputs, effects, runs)
+
+
+def readable_model(population: Population, trial: Trial, resolution: int = 1) -> pm.Model:
+    """The same posterior, for PyMC's own tools. It has a variable for each row of summary.csv."""
+    joint = population.model
+    numbers = model_inputs(population, joint.data(trial, resolution), {})
+
+    def named_data(path: str, array: Array) -> Tensor:
+        return pm.Data(variable_name(path.replace(":", ".")), array)
+
+    with pm.Model(coords={"subject": trial.ids, "effect": joint.effect_labels}) as model:
+        data = map_tree(named_data, numbers.pop("data"), "data")
+        _, p = _add_priors(
+            population, map_tree(lambda _, x: pt.constant(x, dtype=x.dtype), numbers)
+        )
+        unit = np.eye(len(joint.effect_labels))
+        root = pt.linalg.solve_triangular(joint.inverse_root(p), unit, lower=True)
+        effects = pm.MvNormal("effects", 0 * unit[0], chol=root, dims=("subject", "effect"))
+        for factor, terms in joint.terms(p, effects.T, data).items():
+            pm.Potential(variable_name(f"log likelihood of {factor}"), _total(terms))
+        if terms := joint.entry_terms(p, data):
+            pm.Potential("correction for delayed entry", _total(terms))
+
+        reported = population.quantities(p)
+        for item in joint.parameters:
+            if item.is_scalar or item.exchangeable:
+                reported[item.key] = p[item.key]
+            else:
+                reported |= {label: p[item.key][at] for at, label in enumerate(item.labels)}
+        for label, value in reported.items():
+            if variable_name(label) not in model.named_vars:
+                pm.Deterministic(variable_name(label), value)
+    return model
+
+
+def _add_priors(population: Population, inputs: Tree, **options: Any) -> tuple[list[_Run], Tensors]:
+    """To the open model, a variable for each run. Also gives the values that follow from them."""
+    model, runs = pm.Model.get_context(), list(_runs(population))
+    draws = [run.distribution(inputs["priors"][run.name], run.shape) for run in runs]
+    p = population.values(_assemble(runs, draws, pt.concatenate, pt.sqrt), inputs["constants"])
+    for run, draw in zip(runs, draws, strict=True):
+        name = variable_name(run.title(is_reported=p[run.parameter.key] is draw))
+        dims = (f"{name} entry",) if run.shape else None
+        if dims:
+            model.add_coord(dims[0], run.labels)
+        model.register_rv(draw, name, dims=dims, **options)
+    return runs, p
+
+
+def _total(terms: list[Any]) -> Tensor:
+    return pt.add(*(term.values.sum() for term in terms))
 
 
 def log_priors(population: Population, variables: Tensors) -> Tensors:

@@ -69,7 +69,8 @@ def test_draws_keep_their_meaning_in_recorded_units(judged, design):
     expected["viral.rate2[1]"] = CubicSpline(knots, rates, bc_type="natural")(wanted)
     for name, draws in expected.items():
         found = table.loc[name, ["q2.5", "q50", "q97.5"]].to_numpy(float)
-        assert found == pytest.approx(np.quantile(draws, [0.025, 0.5, 0.975])), name
+        wanted = np.quantile(draws, [0.025, 0.5, 0.975], method="inverted_cdf")
+        assert found == pytest.approx(wanted), name
 
 
 def test_survival_compares_a_lognormal_fit_with_a_mixture(judged):
