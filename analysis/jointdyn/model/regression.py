@@ -74,9 +74,7 @@ def _centres_and_spreads(
     # A visit's column peaks at that visit, which an even grid would miss.
     grid = np.r_[np.linspace(window[0], window[1], _GRID_POINTS), coding.breaks]
     grid = grid if coding.nodes else grid[:1]
-    numbers = [
-        x for x in formula_names(coding.formula) if x != "time" and covariates[x].dtype.kind == "f"
-    ]
+    numbers = [x for x in formula_names(coding.formula) if x in covariates.select_dtypes(float)]
     alike = covariates.assign(
         **{x: np.hypot(*coarse.moments(covariates[x].to_numpy())) for x in numbers}
     )
