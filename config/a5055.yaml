@@ -22,6 +22,8 @@ event:
   first_decrease: cd4 / cd8
   model: accelerated_failure_time
   association: [viral.log_rate1, viral.rate2, cd4.time]
+findings:
+  published: {paper: huang_hu_dagne_2014, cd4: cd4, viral: viral}
 variants:
   viral.error: [normal, skew_normal, skew_t]
   event.law: [lognormal, dirichlet_process]

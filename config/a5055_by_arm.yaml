@@ -28,6 +28,8 @@ event:
   model: accelerated_failure_time
   covariates: arm
   association: [viral.log_rate1, viral.rate2, cd4.time]
+findings:
+  published: {paper: huang_hu_dagne_2014, cd4: cd4, viral: viral}
 treatment:
   column: arm
   reference: 1

@@ -26,6 +26,8 @@ event:
   model: accelerated_failure_time
   law: dirichlet_process
   association: [viral.log_rate1, viral.rate2, cd4.time]
+findings:
+  published: {paper: huang_hu_dagne_2014, cd4: cd4, viral: viral}
 scenarios:
   approach: [naive, two_step, separate]
   # A posterior that is hard to sample has a budget, which ends its fit within minutes.

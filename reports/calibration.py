@@ -12,36 +12,38 @@
 # The source of a calibration's `report.html`. It works as `report.py` does.
 
 # %%
-from jointdyn.features.calibration import report as calibration
-from jointdyn.report import audit
+from jointdyn.features.calibration.report import calibration_sections
 from jointdyn.report.page import Report
 
 # %% tags=["parameters"]
 report = Report.open("../results/calibration")
 
+# %%
+calibration, audit = calibration_sections(report), report.template("audit")
+
 # %% [markdown]
 # ## Verdict
 
 # %%
-calibration.conclusion(report) + calibration.verdicts(report)
+calibration.conclusion() + calibration.verdicts()
 
 # %% [markdown]
 # ## Method
 
 # %%
-calibration.method(report)
+calibration.method()
 
 # %% [markdown]
 # ## Ranks
 
 # %%
-calibration.ranks(report)
+calibration.ranks()
 
 # %% [markdown]
 # ## Convergence
 
 # %%
-calibration.fits(report)
+calibration.fits()
 
 # %% [markdown]
 # ## Priors
@@ -49,10 +51,10 @@ calibration.fits(report)
 # A reference trial fixed the priors, scalings and knots before any replicate was drawn.
 
 # %%
-calibration.priors(report)
+calibration.priors()
 
 # %% [markdown]
 # ## Provenance
 
 # %%
-audit.provenance(report)
+audit.provenance()

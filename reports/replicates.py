@@ -12,51 +12,53 @@
 # The source of a simulation study's `report.html`. It works as `report.py` does.
 
 # %%
-from jointdyn.features.replicates import report as replicates
-from jointdyn.report import audit
+from jointdyn.features.replicates.report import replicate_sections
 from jointdyn.report.page import Report
 
 # %% tags=["parameters"]
 report = Report.open("../results/simulation_scenario2")
 
 # %%
-replicates.outline(report)
+replicates, audit = replicate_sections(report), report.template("audit")
+
+# %%
+replicates.outline()
 
 # %% [markdown]
 # ## Findings
 
 # %%
-replicates.coverage_in_words(report) + replicates.selection_in_words(report)
+replicates.coverage_in_words() + replicates.selection_in_words()
 
 # %% [markdown]
 # ### Shortfalls in coverage
 
 # %%
-replicates.shortfalls(report)
+replicates.shortfalls()
 
 # %% [markdown]
 # ## Designs
 
 # %%
-replicates.designs(report)
+replicates.designs()
 
 # %% [markdown]
 # ## Convergence
 
 # %%
-replicates.convergence(report)
+replicates.convergence()
 
 # %% [markdown]
 # ## Performance
 
 # %%
-replicates.performance(report)
+replicates.performance()
 
 # %% [markdown]
 # ## Choosing a model
 
 # %%
-replicates.selection(report)
+replicates.selection()
 
 # %% [markdown]
 # ## Method
@@ -76,4 +78,4 @@ replicates.selection(report)
 # ## Provenance
 
 # %%
-audit.provenance(report)
+audit.provenance()

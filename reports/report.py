@@ -10,22 +10,34 @@
 
 # %% [markdown] tags=["notebook-only"]
 # The source of `report.html`. Each code cell shows its last expression, and a heading is left out
-# if all the code cells under it give nothing. To work on it as a notebook, name a results folder
-# in the cell tagged `parameters`.
+# if all the code cells under it give nothing. Sentences that depend on the results are in the
+# templates: `findings.limits()` is the macro `limits` of `templates/findings.html.jinja`. To work
+# on this file as a notebook, name a results folder in the cell tagged `parameters`.
 
 # %%
-from jointdyn.features.prediction import report as prediction
-from jointdyn.features.scenarios import report as scenarios
-from jointdyn.features.treatment import report as treatment
-from jointdyn.report import audit, checks, comparison, data, decay, equations, estimates, findings
+from jointdyn.features.scenarios.report import scenario_sections
+from jointdyn.features.treatment.report import treatment_sections
+from jointdyn.report.equations import equations
 from jointdyn.report.page import Report
-from jointdyn.report.text import folded, join
+from jointdyn.report.text import join
 
 # %% tags=["parameters"]
 report = Report.open("../results/default")
 
 # %%
-data.outline(report) + findings.notices(report) + data.withheld(report)
+audit = report.template("audit")
+checks = report.template("checks")
+comparison = report.template("comparison")
+data = report.template("data")
+estimates = report.template("estimates")
+findings = report.template("findings")
+model = report.template("model")
+prediction = report.template("features/prediction/report")
+scenarios = scenario_sections(report)
+treatment = treatment_sections(report)
+
+# %%
+data.outline() + findings.notices() + data.cautions() + data.withheld()
 
 # %% [markdown]
 # ## Findings
@@ -33,13 +45,13 @@ data.outline(report) + findings.notices(report) + data.withheld(report)
 # %%
 join(
     [
-        findings.statements(report),
-        findings.robustness(report),
-        scenarios.in_brief(report),
-        decay.rates_in_words(report),
-        comparison.in_brief(report),
-        checks.misfit_in_words(report),
-        findings.verdicts(report),
+        findings.statements(),
+        findings.robustness(),
+        scenarios.in_brief(),
+        report.from_parts("findings"),
+        comparison.in_brief(),
+        checks.misfit_in_words(),
+        findings.verdicts(),
         report.figure(
             "forest",
             "Each finding in each fit: medians and 95% intervals. The primary fit is in bold.",
@@ -51,31 +63,31 @@ join(
 # ### The published findings
 
 # %%
-decay.published_findings(report)
+findings.published()
 
 # %% [markdown]
 # ### Limits
 
 # %%
-data.limits(report)
+findings.limits()
 
 # %% [markdown]
 # ## Scenarios
 
 # %%
-scenarios.section(report)
+scenarios.section()
 
 # %% [markdown]
 # ## Treatment effects
 
 # %%
-treatment.section(report) + treatment.coefficients(report)
+treatment.section() + treatment.coefficients()
 
 # %% [markdown]
 # ### The arms
 
 # %%
-treatment.arms(report)
+treatment.arms()
 
 # %% [markdown]
 # ## Data
@@ -83,12 +95,9 @@ treatment.arms(report)
 # %%
 join(
     [
-        data.sources(report),
-        data.counts(report),
-        report.figure(
-            "trajectories",
-            "Each subject's measurements.",
-        ),
+        data.sources(),
+        data.counts(),
+        report.figure("trajectories", "Each subject's measurements."),
         report.figure("distributions", "The distribution of each marker, over all visits."),
         report.figure(
             "simulated_courses", "Each simulated subject's measurements (up to 500 subjects)."
@@ -101,25 +110,15 @@ join(
 # ## Model
 
 # %%
-join(
-    [
-        estimates.design(report),
-        equations.equations(report),
-        report.figure(
-            "skew_laws",
-            "The skew error laws with scale 1, shifted to mean zero, as in Figure 5 of Huang, Hu "
-            "and Dagne (2014). A positive δ lengthens the upper tail. No data enter this figure.",
-        ),
-    ]
-)
+model.design() + equations(report) + model.skew_laws()
 
 # %% [markdown]
 # ### Priors
 
 # %%
 (
-    estimates.priors(report)
-    + estimates.prior_realism(report)
+    model.priors()
+    + model.prior_realism()
     + report.figure(
         "prior_predictive",
         "What the priors alone predict, beside the data: a new subject's measurement before any "
@@ -136,18 +135,8 @@ report.figure(
     "The course of a subject with average covariates and random effects: median and 95% band.",
 )
 
-# %% [markdown]
-# ### Decay rates
-
 # %%
-decay.rates(report) + join(
-    report.figure(
-        f"decay_rates-{marker.name}",
-        f"The decay rates of {marker.name} in an average subject: medians and 95% bands. "
-        "A negative instantaneous rate is a rebound.",
-    )
-    for marker in report.fits[report.shown].markers
-)
+report.from_parts("estimates")
 
 # %% [markdown]
 # ### The event
@@ -155,13 +144,13 @@ decay.rates(report) + join(
 # %%
 join(
     [
-        estimates.ratios(report),
+        estimates.ratios(),
         report.figure(
             "baseline_hazards",
             "The hazard with every term of the predictor at 0: median and 95% band.",
         ),
-        estimates.identification(report),
-        estimates.mixture(report),
+        estimates.identification(),
+        estimates.mixture(),
     ]
 )
 
@@ -169,19 +158,19 @@ join(
 # ### All parameters
 
 # %%
-estimates.parameters(report)
+estimates.parameters()
 
 # %% [markdown]
 # ### Against the truth
 
 # %%
-estimates.recovery(report)
+estimates.recovery()
 
 # %% [markdown]
 # ## Prediction
 
 # %%
-prediction.section(report)
+prediction.section()
 
 # %% [markdown]
 # ## Comparison
@@ -192,11 +181,11 @@ prediction.section(report)
 # %%
 join(
     [
-        comparison.in_words(report),
-        comparison.leave_one_out(report),
+        comparison.in_words(),
+        comparison.leave_one_out(),
         report.figure("comparison", "Each fit's elpd against the best."),
-        comparison.other_criteria(report),
-        comparison.parts(report),
+        comparison.other_criteria(),
+        comparison.parts(),
     ]
 )
 
@@ -204,7 +193,7 @@ join(
 # ### Bayes factors
 
 # %%
-comparison.evidence_in_words(report) + comparison.evidence(report)
+comparison.evidence_in_words() + comparison.evidence()
 
 # %% [markdown]
 # ### The course of a marker, fitted alone
@@ -213,14 +202,7 @@ comparison.evidence_in_words(report) + comparison.evidence(report)
 # fits use the course that the study file states, whatever is found here.
 
 # %%
-join(
-    [
-        comparison.in_words(report, comparison.COURSES),
-        comparison.leave_one_out(report, comparison.COURSES),
-        report.figure("courses", "Each course's elpd against the best."),
-        folded("Other criteria", comparison.other_criteria(report, comparison.COURSES)),
-    ]
-)
+comparison.courses()
 
 # %% [markdown]
 # ## Checks
@@ -233,7 +215,7 @@ join(
 # transition diverged.
 
 # %%
-checks.convergence(report) + report.figure(
+checks.convergence() + report.figure(
     "ranks",
     f"Rank plots of the parameters of {report.shown} with the highest R-hat and the lowest ESS. "
     "Chains that mix well stay near the dashed lines.",
@@ -245,14 +227,7 @@ checks.convergence(report) + report.figure(
 # %%
 join(
     [
-        *(
-            report.figure(
-                f"individual_fits-{marker.name}",
-                f"Fitted courses of {marker.name}, for subjects spread evenly from the lowest mean "
-                "value to the highest. The band is for the course, without measurement error.",
-            )
-            for marker in report.fits[report.shown].markers
-        ),
+        checks.individual_fits(),
         report.figure(
             "observed_fitted",
             "Observed against fitted values, and one posterior draw's quantile residuals against "
@@ -283,19 +258,20 @@ report.figure(
 # Measurements are drawn again from the fit, for the same subjects at the same visits.
 
 # %%
-report.figure(
-    "posterior_predictive", "The mean in each period, observed and replicated."
-) + checks.replicated_statistics(report)
+(
+    report.figure("posterior_predictive", "The mean in each period, observed and replicated.")
+    + checks.replicated_statistics()
+)
 
 # %% [markdown]
 # ### Sensitivity to the priors
 #
 # Priors are raised to a power: under 1 weakens them, and over 1 strengthens them. A power of 0.5
 # doubles a normal prior's variance. The draws are reweighted to match, and where the weights are
-# unreliable (Pareto k over 0.7) the model is fitted again.
+# unreliable (a high Pareto k) the model is fitted again.
 
 # %%
-checks.sensitivity(report)
+checks.sensitivity()
 
 # %% [markdown]
 # ## Reporting checklist
@@ -304,10 +280,10 @@ checks.sensitivity(report)
 # cannot show that the study file was written before the data were seen.
 
 # %%
-audit.checklist(report)
+audit.checklist()
 
 # %% [markdown]
 # ## Provenance
 
 # %%
-audit.provenance(report)
+audit.provenance()

@@ -13,6 +13,7 @@ from jointdyn.errors import InputError
 from jointdyn.report.page import Report
 from jointdyn.report.render import render, write_report
 from jointdyn.shipped import shipped
+from jointdyn.study.findings import Findings, Published
 from jointdyn.study.variants import override
 
 HIV = shipped("config/default.yaml").read_text()
@@ -103,8 +104,41 @@ def test_the_hiv_report(hiv):
     listed |= {"decay_rates-viral", "survival", "forest", "ranks", "skew_laws", "recovery"}
     assert hiv.figures >= listed | {"prior_predictive", "posterior_predictive", "sensitivity"}
     assert "Supported: cd4 is associated with the first-phase decay rate." in hiv.text
-    assert "first-phase decay rate. Borne out." in hiv.text and "CD4 slope. Borne out." in hiv.text
-    assert "reconstruction" in hiv.text and "half-life of 2.2" in hiv.text
+    assert "half-life of 2.2" in hiv.text and "keeps the phases apart" in hiv.text
+    assert "decay-rates-of-viral" in hiv.values("id")
+    assert "#decay-rates-of-viral" in hiv.values("href")
+    assert not re.search("Huang|Borne out|reconstruction|published", hiv.text)
+
+
+def as_published(study, visits="trial.csv"):
+    """The same results, as those of a study that asks for the published findings."""
+    published = Published(paper="huang_hu_dagne_2014", cd4="cd4", viral="viral")
+    changes = {"findings": Findings(published=published)}
+    changes["data"] = study.data.model_copy(update={"visits": visits})
+    return study.model_copy(update=changes)
+
+
+def test_only_real_data_bear_out_a_published_finding(hiv, tmp_path):
+    write_report(as_published(hiv.study), hiv.results, provenance_of(hiv.results), tmp_path)
+    text = Page(tmp_path).text
+    assert "first-phase decay rate. Borne out." in text and "CD4 slope. Borne out." in text
+    assert "reconstruction of that of Huang" in text
+    simulated = as_published(hiv.study, "simulated")
+    write_report(simulated, hiv.results, provenance_of(hiv.results), tmp_path)
+    text = Page(tmp_path).text
+    assert "so none is tested" in text and not re.search("Huang|Borne out", text)
+
+
+def test_another_marker_does_not_stand_in_for_cd4(hiv, tmp_path):
+    results = shutil.copytree(hiv.results, tmp_path / "copy")
+    table = read_table(results / "tables/findings.csv")
+    other = table[table["term"] == "cd4"].assign(term="cd8", parameter="viral.log_rate1:cd8")
+    table.loc[table["term"] == "cd4", "verdict"] = "inconclusive"
+    pd.concat([other, table]).to_csv(results / "tables/findings.csv", index=False)
+    write_report(as_published(hiv.study), results, provenance_of(results), results)
+    text = Page(results).text
+    assert "Supported: cd8" in text
+    assert "first-phase decay rate. Not settled: the verdict is inconclusive." in text
 
 
 def test_the_second_published_finding_can_fail(hiv, tmp_path):
@@ -117,7 +151,7 @@ def test_the_second_published_finding_can_fail(hiv, tmp_path):
     ):
         table.loc[table["term"] == "cd4.time", ["verdict", "p_negligible"]] = [verdict, inside]
         table.to_csv(results / "tables/findings.csv", index=False)
-        write_report(hiv.study, results, provenance_of(results), results)
+        write_report(as_published(hiv.study), results, provenance_of(results), results)
         assert f"CD4 slope. {answer}" in Page(results).text
 
 

@@ -3,9 +3,9 @@ import pytest
 from jointdyn.report.maths import Maths
 from jointdyn.report.text import (
     MINUS,
-    bullets,
     code,
     interval,
+    names,
     number,
     paragraph,
     probability,
@@ -46,8 +46,8 @@ def test_draws_never_show_certainty():
 
 
 def test_text_is_escaped_once_however_it_is_nested():
-    page = paragraph("<i>{}</i> {}", "a<b", series([code("&"), "{0}"])) + bullets(["<"])
-    assert page == "<p><i>a&lt;b</i> <code>&amp;</code> and {0}</p><ul><li>&lt;</li></ul>"
+    page = paragraph("<i>{}</i> {}", "a<b", series([code("&"), "{0}"])) + names(["<", "b", "c"], 1)
+    assert page == "<p><i>a&lt;b</i> <code>&amp;</code> and {0}</p><code>&lt;</code> and 2 more"
 
 
 def test_a_users_word_is_neither_latex_nor_markup():

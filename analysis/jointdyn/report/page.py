@@ -1,14 +1,13 @@
-"""What a section knows of the results, and how it shows a table or a figure."""
+"""What a notebook and its templates know of the results."""
 
 import base64
+import fnmatch
 import io
-import re
 from collections import Counter
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 import pandas as pd
 from PIL import Image
@@ -16,13 +15,13 @@ from PIL import Image
 from jointdyn.assessment.tables import read_table
 from jointdyn.assessment.wording import shown_fit
 from jointdyn.files import read_json
-from jointdyn.report.text import BLANK, Html, join
+from jointdyn.report.templates import Macros, has_template
+from jointdyn.report.text import Html, join
+from jointdyn.shipped import shipped
 from jointdyn.study.schema import Study
 from jointdyn.study.variants import fits, primary_fit
 
 _PIXELS_AN_INCH = 105
-_KINDS = {"Fit": "name", "Prior": "name", "Parameter": "parameter", "Finding": "finding"}
-_NUMERIC = re.compile(r"[<>\N{MINUS SIGN}∞ ]*[\d∞][^a-df-z]*(to [^a-df-z]*)?")
 
 
 class Report:
@@ -33,7 +32,8 @@ class Report:
         self.fits, self.primary = fits(study), primary_fit(study)
         self.model = self.fits[self.primary]
         self.simulated = study.data.is_simulated
-        self._shown: Counter[str] = Counter()
+        self.sources = shipped("reports")
+        self._numbers: Counter[str] = Counter()
 
     @classmethod
     def open(cls, results: Path | str) -> "Report":
@@ -47,13 +47,29 @@ class Report:
         study = next(r["job"]["study"] for r in records if r["job"]["step"] == "report")
         return cls(Study.model_validate(study), Path(results), provenance)
 
+    @property
+    def software(self) -> dict[str, str]:
+        """Versions as a fit recorded them: the page may be made again later, with others."""
+        sampled = self.files(f"fits/{self.shown}/posterior.nc", "replicates/*/outcomes.csv")
+        if not sampled:
+            return {}
+        record = read_json(self.results / self.provenance[sampled[0]]["record"])
+        return {"jointdyn": record["version"], **record["job"]["packages"]}
+
     def has(self, path: str) -> bool:
         return path in self.provenance and (self.results / path).is_file()
+
+    def files(self, *patterns: str) -> list[str]:
+        found = (sorted(fnmatch.filter(self.provenance, pattern)) for pattern in patterns)
+        return [path for paths in found for path in paths if self.has(path)]
 
     def read(self, path: str, fit: str | None = None) -> pd.DataFrame:
         """A table, or one fit's rows of it. An absent table is an empty one."""
         table = read_table(self.results / path) if self.has(path) else pd.DataFrame()
         return table[table["fit"] == fit] if fit and len(table) else table
+
+    def json(self, path: str) -> Any:
+        return read_json(self.results / path) if self.has(path) else {}
 
     @cached_property
     def status(self) -> dict[str, str]:
@@ -72,72 +88,52 @@ class Report:
             self.primary, [name for name in self.fits if self.status[name] != "failed"]
         )
 
+    @property
+    def cautions(self) -> dict[str, str]:
+        """Each caution about the data, with the folder of the first preparation that has it."""
+        found: dict[str, str] = {}
+        for path in self.files("data/cautions.json", "*/cautions.json"):
+            for caution in self.json(path)["cautions"]:
+                found.setdefault(caution, path.rpartition("/")[0])
+        return found
+
+    def template(self, name: str, **names: object) -> Macros:
+        """The macros of `<name>.html.jinja`, which see this report and `names`."""
+        return Macros(self.sources, name, {"report": self, **names})
+
+    def from_parts(self, macro: str) -> Html:
+        """What each part of the shown fit says here, if the template named for it has `macro`."""
+        model = self.fits[self.shown]
+        parts: list[tuple[str, object]] = []
+        for marker in model.markers:
+            parts += [(f"means/{marker.mean}", marker), (f"families/{marker.outcome}", marker)]
+        parts += [(f"events/{model.event.model}", model.event)] if model.event else []
+        return join(
+            getattr(macros, macro)(section)
+            for name, section in parts
+            if has_template(self.sources, f"model/{name}")
+            and hasattr(macros := self.template(f"model/{name}"), macro)
+        )
+
     def figure(self, name: str, caption: str) -> Html:
-        stem = f"figures/{name}"
-        if not self.has(f"{stem}.png"):
-            return Html()
-        with Image.open(self.results / f"{stem}.png") as image:
+        return self.template("layout").figure(name, caller=lambda: caption)
+
+    def table(self, cells: pd.DataFrame, caption: str, source: str) -> Html:
+        """Cells are shown as they are. A column `converged` marks rows, and is not shown."""
+        return self.template("layout").table(cells, source, caller=lambda: caption)
+
+    def link(self, path: str, text: str) -> Html:
+        return self.template("layout").link(path, text)
+
+    def next_number(self, kind: str) -> int:
+        self._numbers[kind] += 1
+        return self._numbers[kind]
+
+    def image(self, path: str) -> tuple[str, int]:
+        """A PNG in base 64, and its width on the page."""
+        with Image.open(self.results / path) as image:
             width = round(image.width / image.info["dpi"][0] * _PIXELS_AN_INCH)
             # A palette makes the page a third of the size. The linked files are untouched.
             small = io.BytesIO()
             image.convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE).save(small, "png")
-        files = {"data": f"{stem}.csv", "PDF": f"{stem}.pdf", "PNG": f"{stem}.png"}
-        return Html(
-            '<figure id="figure-{}"><img src="data:image/png;base64,{}" width="{}" alt="{}">'
-            "<figcaption>{}</figcaption></figure>"
-        ).format(
-            name,
-            base64.b64encode(small.getvalue()).decode(),
-            width,
-            Html("{}").format(caption).striptags(),
-            self._caption("Figure", caption, files),
-        )
-
-    def table(self, cells: pd.DataFrame, caption: str, source: str) -> Html:
-        """Cells are shown as they are. A column `converged` marks rows, and is not shown."""
-        if cells.empty:
-            return Html()
-        missed = cells.get("converged", pd.Series(True, cells.index)).eq(False)
-        cells = cells.drop(columns="converged", errors="ignore").astype(object).fillna(BLANK)
-        kinds = ["number" if _is_numeric(cells[column]) else "text" for column in cells]
-        kinds = [_KINDS.get(title, kind) for title, kind in zip(cells, kinds, strict=True)]
-        rows = [
-            _row("td", [Html("{} †").format(first) if marked else first, *rest], kinds, marked)
-            for (first, *rest), marked in zip(cells.to_numpy(), missed, strict=True)
-        ]
-        if missed.any():
-            caption = join([caption, "† Not converged, or failed: no rank and no conclusion."], " ")
-        return Html(
-            '<figure class="table"><figcaption>{}</figcaption><div class="scroll"><table>'
-            "<thead>{}</thead><tbody>{}</tbody></table></div></figure>"
-        ).format(
-            self._caption("Table", caption, {"data": source}),
-            _row("th", list(cells.columns), kinds, False),
-            join(rows),
-        )
-
-    def link(self, path: str, text: str) -> Html:
-        return Html('<a href="{}">{}</a>').format(quote(path), text)
-
-    def _caption(self, kind: str, caption: str, files: dict[str, str]) -> Html:
-        self._shown[kind] += 1
-        links = [self.link(path, text) for text, path in files.items() if self.has(path)]
-        if made := self.provenance.get(files["data"]):
-            links.append(self.link(made["record"], f"step {made['job'].removesuffix('/all')}"))
-        return Html('<b>{} {}{}.</b> {} <span class="sources">{}</span>').format(
-            kind,
-            self._shown[kind],
-            " (simulated data)" if self.simulated else "",
-            caption,
-            join(links, " · "),
-        )
-
-
-def _is_numeric(column: pd.Series) -> bool:
-    return all(cell in ("", BLANK) or _NUMERIC.fullmatch(str(cell)) for cell in column)
-
-
-def _row(tag: str, cells: list[Any], kinds: list[str], marked: bool) -> Html:
-    cell = Html(f'<{tag} class="{{}}">{{}}</{tag}>')
-    inner = join((cell.format(kind, value) for kind, value in zip(kinds, cells, strict=True)), "")
-    return Html('<tr class="unconverged">{}</tr>' if marked else "<tr>{}</tr>").format(inner)
+        return base64.b64encode(small.getvalue()).decode(), width

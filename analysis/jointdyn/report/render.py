@@ -1,21 +1,30 @@
-"""The report step: the jupytext source is run, cell by cell, into one HTML file."""
+"""The report step: IPython runs the jupytext source, whose cells' values fill one HTML file."""
 
-import ast
+import atexit
+import io
 import re
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import jupytext
+from IPython.core.interactiveshell import InteractiveShell
 from markdown_it import MarkdownIt
+from traitlets.config import Config
 
 from jointdyn.report.page import Report
+from jointdyn.report.templates import render_page
 from jointdyn.report.text import Html, join
 from jointdyn.shipped import shipped
 from jointdyn.study.schema import Study
 
-_HEADING = re.compile(r"(#{2,3}) (.+)")
+_MARKDOWN_HEADING = re.compile(r"(#{2,3}) (.+)")
+_HTML_HEADING = re.compile(r'<h([23]) id="([^"]*)">(.*?)</h\1>')
+# A study of many simulated trials has a report of its own.
 _OWN_REPORTS = ("replicates", "calibration")
 
 
@@ -24,13 +33,8 @@ class Section:
     """A heading with the cells under it. `answers` has, for each code cell, whether it gave any."""
 
     level: int
-    title: str
     cells: list[Html] = field(default_factory=list)
     answers: list[bool] = field(default_factory=list)
-
-    @property
-    def anchor(self) -> str:
-        return re.sub(r"\W+", "-", self.title.lower())
 
 
 def write_report(study: Study, results: Path, provenance: Mapping[str, Any], out: Path) -> None:
@@ -41,52 +45,67 @@ def write_report(study: Study, results: Path, provenance: Mapping[str, Any], out
 
 
 def render(report: Report, sources: Path) -> str:
-    sections = _with_content(_run(sources / _source(report.study), report))
-    body, contents = [], []
-    for section in sections:
-        if section.title:
-            heading = Html('<h{0} id="{1}">{2}</h{0}>')
-            body.append(heading.format(section.level, section.anchor, section.title))
-            entry = Html('<a class="level{}" href="#{}">{}</a>')
-            contents.append(entry.format(section.level, section.anchor, section.title))
-        body += section.cells
-    title = report.study.title or report.study.name
-    return Html((sources / "page.html").read_text(encoding="utf-8")).format(
-        title=f"{title} (simulated data)" if report.simulated else title,
-        style=Html((sources / "style.css").read_text(encoding="utf-8")),
-        contents=join(contents),
-        body=join(body),
-    )
-
-
-def _source(study: Study) -> str:
-    """A study of many simulated trials has a report of its own."""
-    asked = [section for section in _OWN_REPORTS if getattr(study, section, None)]
-    return f"{asked[0]}.py" if asked else "report.py"
+    """`sources` holds the notebooks and their folder of templates."""
+    report.sources = sources
+    name = next((own for own in _OWN_REPORTS if getattr(report.study, own)), "report")
+    sections = _with_content(_run(sources / f"{name}.py", report))
+    body = join(cell for section in sections for cell in section.cells)
+    contents = [tuple(map(Html, heading)) for heading in _HTML_HEADING.findall(body)]
+    return render_page(sources, report=report, body=body, contents=contents)
 
 
 def _run(source: Path, report: Report) -> list[Section]:
-    """`report` stands in for the cell tagged `parameters`. A cell shows its last expression."""
-    markdown, names, sections = MarkdownIt(), {"report": report}, [Section(2, "")]
-    for cell in jupytext.read(source).cells:
-        if {"parameters", "notebook-only"} & set(cell.metadata.get("tags", ())):
-            continue
-        if cell.cell_type == "markdown":
-            text = cell.source
-            if heading := _HEADING.match(text):
-                sections.append(Section(len(heading[1]), heading[2]))
-                text = text[heading.end() :]
-            sections[-1].cells.append(Html(markdown.render(text)))
-            continue
-        statements = ast.parse(cell.source)
-        shows = statements.body and isinstance(statements.body[-1], ast.Expr)
-        last = statements.body.pop() if shows else None
-        exec(compile(statements, source.name, "exec"), names)
-        if isinstance(last, ast.Expr):
-            shown = eval(compile(ast.Expression(last.value), source.name, "eval"), names)
-            sections[-1].cells.append(shown)
-            sections[-1].answers.append(bool(shown))
+    """`report` stands in for the cell tagged `parameters`."""
+    markdown, layout, sections = MarkdownIt(), report.template("layout"), [Section(2)]
+    with _shell(report=report) as shell:
+        for cell in jupytext.read(source).cells:
+            if {"parameters", "notebook-only"} & set(cell.metadata.get("tags", ())):
+                continue
+            if cell.cell_type == "markdown":
+                text = cell.source
+                if heading := _MARKDOWN_HEADING.match(text):
+                    level, text = len(heading[1]), text[heading.end() :]
+                    sections.append(Section(level, [layout.heading(level, heading[2])]))
+                sections[-1].cells.append(Html(markdown.render(text)))
+            shown = _output(shell, cell.source, source) if cell.cell_type == "code" else None
+            if shown is not None:
+                sections[-1].cells.append(shown)
+                sections[-1].answers.append(bool(shown))
     return sections
+
+
+def _output(shell: Any, code: str, source: Path) -> Html | None:
+    """A cell's last expression. The shell would also print it, and any traceback."""
+    with redirect_stdout(io.StringIO()):
+        outcome = shell.run_cell(code, store_history=True)
+    if error := outcome.error_before_exec or outcome.error_in_exec:
+        error.add_note(f"In this cell of {source.name}:\n{code}")
+        raise error
+    if outcome.result is None:
+        return None
+    if isinstance(outcome.result, str):
+        return Html.escape(outcome.result)
+    forms = shell.display_formatter.format(outcome.result)[0]
+    return Html(forms.get("text/html") or Html("<pre>{}</pre>").format(forms.get("text/plain", "")))
+
+
+class _Shell(InteractiveShell):
+    def init_virtualenv(self) -> None:
+        """Import from this environment alone, whatever VIRTUAL_ENV names."""
+
+
+@contextmanager
+def _shell(**names: object) -> Iterator[Any]:
+    """A shell of its own, which keeps no history and needs no home folder."""
+    with tempfile.TemporaryDirectory() as folder:
+        config = Config({"HistoryManager": {"enabled": False}})
+        shell = _Shell(folder, user_module=ModuleType("jointdyn_report"), config=config)
+        atexit.unregister(shell.atexit_operations)
+        shell.push(names)
+        try:
+            yield shell
+        finally:
+            shell.atexit_operations()
 
 
 def _with_content(sections: list[Section]) -> list[Section]:

@@ -1,6 +1,7 @@
-"""Words and numbers as HTML. Whatever is not `Html` already is escaped on its way in."""
+"""Numbers and lists as text or HTML. Whatever is not `Html` already is escaped on its way in."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -24,20 +25,6 @@ def paragraph(template: str, *values: object) -> Html:
     return Html(f"<p>{template}</p>").format(*values)
 
 
-def warning(template: str, *values: object) -> Html:
-    return Html(f'<p class="warning">{template}</p>').format(*values)
-
-
-def bullets(items: Iterable[object]) -> Html:
-    listed = join(Html("<li>{}</li>").format(item) for item in items if item)
-    return Html("<ul>{}</ul>").format(listed) if listed else Html()
-
-
-def folded(title: str, content: Html) -> Html:
-    template = Html("<details><summary>{}</summary>{}</details>")
-    return template.format(title, content) if content else Html()
-
-
 def code(text: object) -> Html:
     return Html("<code>{}</code>").format(text)
 
@@ -46,6 +33,17 @@ def series(items: Iterable[object]) -> Html:
     """As in "a, b and c"."""
     *first, last = [*items] or [""]
     return join([join(first, ", "), last], " and ")
+
+
+def names(items: Iterable[object], most: int | None = None) -> Html:
+    """A series in code, which may end in how many more there are."""
+    coded = [*map(code, items)]
+    rest = len(coded) - len(coded[:most])
+    return series([*coded[:most], *([f"{rest} more"] if rest else [])])
+
+
+def anchor(title: str) -> str:
+    return re.sub(r"\W+", "-", title.lower())
 
 
 def counted(count: float, noun: str) -> str:
@@ -74,9 +72,18 @@ def whole(value: float) -> str:
     return fixed(value, 0)
 
 
-def interval(row: Mapping[str, Any] | Any, digits: int = 3) -> str:
+def plain(value: float, digits: int = 6) -> str:
+    """A number that someone chose, such as a time or a power."""
+    return f"{value:.{digits}g}"
+
+
+def percent(share: float, places: int = 0) -> str:
+    return BLANK if math.isnan(share) else f"{share:.{places}%}"
+
+
+def interval(row: Mapping[str, Any], digits: int = 3, prefix: str = "") -> str:
     """A median and its limits, to the same decimal place where that loses nothing."""
-    values = [float(row[key]) for key in ("q50", "q2.5", "q97.5")]
+    values = [float(row[prefix + key]) for key in ("q50", "q2.5", "q97.5")]
     powers = [math.floor(math.log10(abs(x))) for x in values if x and math.isfinite(x)] or [0]
     places = max(digits - 1 - max(powers), 1 - min(powers) if values[1] > 0 else 0, 0)
     alike = places < 7 and max(powers) < 7 and places + max(powers) < 6

@@ -1,8 +1,28 @@
 """The `findings` section: the rule by which a posterior becomes a verdict."""
 
+from typing import Literal
+
 from pydantic import Field, PositiveFloat
 
 from jointdyn.study.section import Section
+
+
+class Published(Section):
+    """A paper whose findings the report tests, and the markers that they are about."""
+
+    paper: Literal["huang_hu_dagne_2014"]
+    cd4: str
+    viral: str
+
+    @property
+    def associations(self) -> list[tuple[str, ...]]:
+        """The event's terms that the second finding is about, each with any alternatives."""
+        viral, cd4 = self.viral, self.cd4
+        return [
+            (f"{viral}.log_rate1", f"{viral}.rate1"),
+            (f"{viral}.rate2",),
+            (f"{cd4}.time", f"slope({cd4})"),
+        ]
 
 
 class Findings(Section):
@@ -13,3 +33,4 @@ class Findings(Section):
     # More findings: from a name in summary.csv to the largest negligible size, in its own units.
     parameters: dict[str, PositiveFloat] = Field(default_factory=dict)
     refit_for_sensitivity: bool = True
+    published: Published | None = None

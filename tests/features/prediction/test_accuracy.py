@@ -11,7 +11,6 @@ import jointdyn
 from jointdyn.assessment.tables import read_table
 from jointdyn.data.store import save_trial
 from jointdyn.features.prediction import accuracy, dynamic
-from jointdyn.features.prediction import report as prediction
 from jointdyn.features.prediction.figures import write_figures
 from jointdyn.features.prediction.folds import folds_of
 from jointdyn.features.prediction.scores import FollowUp
@@ -105,7 +104,7 @@ def test_the_figures_and_the_report(run):
     assert levels["figures/calibration.csv"] == "aggregate"
     made = {"job": "step/all", "record": "record.json"}
     provenance = dict.fromkeys([*levels, "tables/accuracy.csv"], made)
-    page = prediction.section(Report(trial.study, results, provenance))
+    page = Report(trial.study, results, provenance).template("features/prediction/report").section()
     assert "Cross-validated (2 folds)" in page
     assert "In-sample accuracy" in page
     assert "Nobody is at risk at the landmarks 9." in page

@@ -6,8 +6,8 @@ from known_fit import known_fit, provenance_of, study_of
 
 from jointdyn.assessment.tables import read_table
 from jointdyn.data.store import save_trial
-from jointdyn.features.scenarios import report as scenarios
 from jointdyn.features.scenarios.figures import forest, write_figure
+from jointdyn.features.scenarios.report import scenario_sections
 from jointdyn.features.scenarios.table import write_scenarios
 from jointdyn.figures.sheet import Sheet
 from jointdyn.report.page import Report
@@ -52,8 +52,8 @@ def rows_of(results, conclusion):
 
 
 def text_of(study, results):
-    report = Report(study, results, provenance_of(results))
-    return (scenarios.in_brief(report) + scenarios.section(report)).striptags()
+    scenarios = scenario_sections(Report(study, results, provenance_of(results)))
+    return (scenarios.in_brief() + scenarios.section()).striptags()
 
 
 def test_the_table_says_how_each_verdict_and_estimate_moves(run):

@@ -7,9 +7,9 @@ import jointdyn
 from jointdyn.assessment.tables import read_table
 from jointdyn.data.store import save_trial
 from jointdyn.features.treatment import contrasts
-from jointdyn.features.treatment import report as treatment
 from jointdyn.features.treatment.arms import arms_of, write_arms
 from jointdyn.features.treatment.figures import write_figures
+from jointdyn.features.treatment.report import treatment_sections
 from jointdyn.features.treatment.section import Treatment
 from jointdyn.features.treatment.standardise import Standardiser
 from jointdyn.model.evaluator import Evaluator
@@ -164,12 +164,13 @@ def test_the_tables_figures_and_report(tmp_path):
     report = Report(
         trial.study, tmp_path, {name: {"job": "step/all", "record": "r"} for name in names}
     )
-    page = treatment.section(report) + treatment.arms(report)
+    treatment = treatment_sections(report)
+    page = treatment.section() + treatment.arms()
     assert page.count("<img") == 4
     assert "<i>" not in page
     assert "support no conclusion" in page
 
     table.assign(converged=True).to_csv(tmp_path / "tables" / "treatment.csv", index=False)
-    words = treatment.in_words(report)
+    words = treatment.in_words()
     assert "Mean y, new - control: 0 by assumption" in words
     assert "it is higher by more than 0.05 is &gt; 0.999" in words
