@@ -58,3 +58,23 @@ def test_habits_from_r_get_their_remedy(formula, remedy):
     with pytest.raises(InputError) as caught:
         formula_names(formula)
     assert remedy in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("formula", "words"),
+    [
+        ("*".join(f"x{n}" for n in range(25)), "more than 200 terms"),
+        ("(" + "+".join(f"x{n}" for n in range(40)) + ")**10", "more than 200 terms"),
+        ("(a + b)**0.5", "whole number"),
+        ("1 * a", "added or subtracted"),
+        ("-a:b", "added or subtracted"),
+        ("y ~ age", "only what follows the ~"),
+        ("C(time / 7)", "nothing done to time"),
+        ("I(C(time) == 8)", "cannot stand inside"),
+        ("ns(time, 3, df=4)", "once each"),
+        ("ns(time, Boundary.knots=[1, 1])", "two different numbers"),
+    ],
+)
+def test_what_is_too_large_or_has_no_clear_meaning_is_refused(formula, words):
+    with pytest.raises(InputError, match=words):
+        formula_names(formula)

@@ -78,3 +78,24 @@ def test_planning_imports_nothing_heavy():
     )
     command = [sys.executable, "-c", code, shipped("config/a5055.yaml")]
     assert subprocess.check_output(command, text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize("form", ["[{}]", "{{<<: [{}]}}"])
+def test_nested_aliases_are_refused_before_they_are_written_out(tmp_path, form):
+    lines = [f"a{n}: &a{n} " + form.format(", ".join([f"*a{n - 1}"] * 9)) for n in range(1, 20)]
+    (path := tmp_path / "study.yaml").write_text("\n".join(["a0: &a0 {x: y}", *lines]))
+    with pytest.raises(InputError, match="aliases written out"):
+        load_study(path)
+
+
+def test_a_mapping_that_another_parser_read_is_measured_too():
+    loop: list = []
+    loop.append(loop)
+    with pytest.raises(InputError, match="aliases written out"):
+        load_study({"name": "loop", "variants": {"seed": loop}})
+
+
+def test_a_long_list_of_problems_is_cut():
+    with pytest.raises(InputError, match=r"^4,0\d\d problems") as caught:
+        load_study({f"key{n}": 1 for n in range(4000)})
+    assert len(str(caught.value).splitlines()) == 22

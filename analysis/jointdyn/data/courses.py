@@ -1,6 +1,7 @@
 """What a marker's formulas do between visits, where hazards and predictions read them."""
 
 import ast
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -106,7 +107,15 @@ class Course:
     def spikes(self) -> list[str]:
         """The columns that jump more than once, as one does that marks a visit or a window."""
         subject, _, jumps = self._jumps()
-        return self._named((pd.DataFrame(jumps).groupby(subject).sum() > 1).any().to_numpy())
+        repeated = (pd.DataFrame(jumps).groupby(subject).sum() > 1).any().to_numpy()
+        # No grid is sure to meet an equality. One at time 0 only marks the start.
+        equalities = [
+            ast.unparse(node)
+            for node in self.coding.nodes
+            if isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.Eq | ast.NotEq)
+        ]
+        at_start = re.compile(r"time [=!]= 0(\.0)?|0(\.0)? [=!]= time")
+        return self._named(repeated) or [x for x in equalities if not at_start.fullmatch(x)]
 
     def undefined(self) -> list[str]:
         """The columns that are not finite at some time, between the points of the grid too."""

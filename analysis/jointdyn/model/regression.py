@@ -74,9 +74,9 @@ def _centres_and_spreads(
     # A visit's column peaks at that visit, which an even grid would miss.
     grid = np.r_[np.linspace(window[0], window[1], _GRID_POINTS), coding.breaks]
     grid = grid if coding.nodes else grid[:1]
-    numbers = [x for x in formula_names(coding.formula) if x in covariates.select_dtypes(float)]
+    numbers = covariates.filter(formula_names(coding.formula)).select_dtypes("number")
     alike = covariates.assign(
-        **{x: np.hypot(*coarse.moments(covariates[x].to_numpy())) for x in numbers}
+        **{x: np.hypot(*coarse.moments(covariates[x].to_numpy(float))) for x in numbers}
     )
     with np.errstate(all="ignore"):
         own, typical = (

@@ -4,13 +4,15 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from jointdyn.data.coding import Coding
+from jointdyn.data.courses import spike_problems
 from jointdyn.data.trial import Trial
 from jointdyn.errors import InputError
 from jointdyn.model.evaluator import Evaluator
 from jointdyn.model.joint import JointModel
 from jointdyn.model.population import Population, one_draw
 from jointdyn.study.approach import first_step
-from jointdyn.study.messages import listing, nearest
+from jointdyn.study.messages import listing, nearest, refuse
 from jointdyn.study.priors import names_parameter
 from jointdyn.study.schema import Study
 
@@ -28,6 +30,18 @@ def check_start(population: Population, trial: Trial) -> None:
     ]
     if faults:
         raise InputError(" ".join(faults) + " Check their times, values and units.")
+
+
+def check_between_visits(model: JointModel, trial: Trial, reader: str) -> None:
+    """A fit may mark single visits for as long as nothing reads its curves between them."""
+    refuse(
+        f"{key}: {problem}"
+        for key, fact in model.facts.items()
+        if isinstance(fact, dict) and "coding" in fact
+        for problem in spike_problems(
+            Coding(**fact["coding"]), trial.covariates, 2 * model.time_scale, reader
+        )
+    )
 
 
 def check_prior_names(fits: Iterable[tuple[Study, Trial]]) -> None:

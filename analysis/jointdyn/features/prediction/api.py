@@ -20,6 +20,7 @@ from jointdyn.features.prediction.new_data import new_subjects, require_same_rea
 from jointdyn.features.prediction.unusual import UNCHECKED
 from jointdyn.features.prediction.validation import new_subject_problems, prediction_problems
 from jointdyn.inference.stored import Fit
+from jointdyn.model.validation import check_between_visits
 from jointdyn.study.messages import listing, refuse
 from jointdyn.study.parsing import validate
 from jointdyn.study.schema import Study
@@ -74,6 +75,7 @@ def predict(
     model = fit.model
     refuse(new_subject_problems(model.study, "predict"))
     trial = new_subjects(model, visits, subjects, conditions or {})
+    check_between_visits(model, trial, "prediction")
     landmarks = last_seen(trial) if landmark is None else np.full(len(trial), float(landmark))
     found = look_ahead(
         fit, trial, landmarks, horizon, times, event_free=event_free, draws=draws, seed=seed
@@ -93,6 +95,7 @@ def accuracy(
     study = validate(fit.model.study.model_dump() | {"prediction": section})
     refuse(prediction_problems(study))
     require_same_reading(fit.model, trial)
+    check_between_visits(fit.model, trial, "prediction")
     return assess(study, "main", fit, trial, {})
 
 
