@@ -133,6 +133,7 @@ def known_fit(simulated, noise=0.01, converged=True, seed=0):
             "chain": ("sample", np.repeat(np.arange(CHAINS), KEPT)),
             "draw": ("sample", np.tile(np.arange(KEPT), CHAINS)),
             "part": parts,
+            "subject": trial.ids,
         },
     )
     return Fit(model, xr.DataTree.from_dict(groups), summary, diagnostics, subjects)

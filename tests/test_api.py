@@ -3,6 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytensor
 import pytest
 import xarray as xr
 from manual import blocks
@@ -30,6 +31,16 @@ def test_a_dataframe_gives_arviz_objects(notebook):
     assert isinstance(fit.posterior, xr.DataTree) and fit.converged
     assert float(notebook["table"].loc["score.time", "mean"]) == pytest.approx(-0.2, abs=0.06)
     assert notebook["again"].posterior["posterior"].equals(fit.posterior["posterior"])
+
+
+def test_a_study_and_its_fit_export_one_pymc_model(notebook):
+    model, fitted, fit = (notebook[name] for name in ("model", "fitted", "fit"))
+    assert set(fit.summary["parameter"]) < set(model.named_vars) == set(fitted.named_vars)
+    with pytensor.config.change_flags(mode="FAST_COMPILE"):
+        point = model.initial_point()
+        assert -np.inf < model.compile_logp()(point) == fitted.compile_logp()(point)
+    with pytest.raises(jointdyn.InputError, match="give just its trial"):
+        jointdyn.pymc_model(fit, notebook["visits"])
 
 
 def test_run_saves_inputs_that_the_command_line_can_repeat(notebook):

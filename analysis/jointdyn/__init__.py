@@ -11,10 +11,11 @@ _PUBLIC = {
     "fit": "api",
     "run": "api",
     "load_fit": "api",
+    "pymc_model": "api",
+    "simulate": "api",
     "predict": "features.prediction.api",
     "accuracy": "features.prediction.api",
     "contrasts": "features.treatment.api",
-    "simulate": "simulation.api",
 }
 
 

@@ -1,10 +1,11 @@
 from jointdyn.api import check as check
 from jointdyn.api import fit as fit
 from jointdyn.api import load_fit as load_fit
+from jointdyn.api import pymc_model as pymc_model
 from jointdyn.api import run as run
+from jointdyn.api import simulate as simulate
 from jointdyn.errors import InputError as InputError
 from jointdyn.features.prediction.api import accuracy as accuracy
 from jointdyn.features.prediction.api import predict as predict
 from jointdyn.features.treatment.api import contrasts as contrasts
-from jointdyn.simulation.api import simulate as simulate
 from jointdyn.study.load import load_study as load_study

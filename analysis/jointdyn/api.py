@@ -8,17 +8,22 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from jointdyn.data.prepare import Given
+from jointdyn.data.trial import Trial
 from jointdyn.errors import InputError
 from jointdyn.features.scenarios.section import scenarios
 from jointdyn.inputs import save_inputs
 from jointdyn.preflight import Checked, check_study
 from jointdyn.study.load import load_study
 from jointdyn.study.messages import nearest
+from jointdyn.study.parsing import validate
 from jointdyn.study.schema import Study
 from jointdyn.study.variants import course_fits, fits, override, primary_fit
 
 if TYPE_CHECKING:
+    import pymc as pm
+
     from jointdyn.inference.stored import Fit
+    from jointdyn.simulation.trial import Simulated
 
 StudyLike = Study | Mapping[str, Any] | str | os.PathLike[str]
 
@@ -106,6 +111,61 @@ def load_fit(folder: str | os.PathLike[str]) -> "Fit":
     from jointdyn.inference.stored import Fit
 
     return Fit.load(Path(folder))
+
+
+def pymc_model(
+    source: "StudyLike | Fit",
+    visits: Given | Trial | None = None,
+    subjects: Given | None = None,
+    *,
+    variant: str | None = None,
+    scenario: str | None = None,
+) -> "pm.Model":
+    """The PyMC model that `fit` would sample, given the same arguments.
+
+    Or else give a `Fit` and its trial, `jointdyn.check(study).trial`. The model then has that fit's
+    priors, knots and quadrature, and whatever it took from a first step.
+    """
+    from jointdyn.features.prediction.new_data import require_same_reading
+    from jointdyn.inference.stored import Fit
+    from jointdyn.inference.two_step import as_fitted, needs_first_step
+    from jointdyn.model.joint import JointModel
+    from jointdyn.model.population import Population
+    from jointdyn.model.pymc_model import readable_model
+
+    if isinstance(source, Fit):
+        if not isinstance(visits, Trial) or subjects is not None or variant or scenario:
+            raise InputError("With a fit, give just its trial: `jointdyn.check(study).trial`.")
+        require_same_reading(source.model, visits)
+        resolution = source.model.facts.get("resolution", 1)
+        return readable_model(source.population, as_fitted(source, visits), resolution)
+    if isinstance(visits, Trial):
+        raise InputError("With a study, give its tables. A trial goes with a fit.")
+    tables = _tables(visits, subjects)
+    loaded = _study(source, tables)
+    _, model = _chosen(loaded, variant, scenario)
+    trial = _checked_alone(loaded, model, tables).trial
+    if needs_first_step(model, trial):
+        raise InputError(
+            "approach: a two-step model depends on its first step's estimates. Fit it, and give "
+            "that fit with its trial, `jointdyn.check(study).trial`."
+        )
+    return readable_model(Population(JointModel.for_trial(model, trial)), trial)
+
+
+def simulate(study: StudyLike, **design: Any) -> "Simulated":
+    """Draw a trial from a study's model. No file is written.
+
+    Keywords such as `subjects=1000` or `seed=2` replace keys of the `simulation` section, or supply
+    them where there is none. `parameters` replaces only the values that it names.
+    """
+    from jointdyn.simulation.trial import simulate_trial
+
+    content = (study if isinstance(study, Study) else load_study(study)).model_dump()
+    stated = content["simulation"] or {}
+    parameters = stated.get("parameters", {}) | dict(design.get("parameters", {}))
+    content["simulation"] = stated | design | {"parameters": parameters}
+    return simulate_trial(validate(content))
 
 
 def _tables(visits: Given | None, subjects: Given | None) -> dict[str, Given]:

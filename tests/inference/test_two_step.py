@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from known_fit import known_fit, study_of
 
+import jointdyn
 from jointdyn.assessment.draws import Fitted
 from jointdyn.assessment.findings import findings_table
 from jointdyn.errors import InputError
@@ -67,3 +68,14 @@ def test_both_steps_must_converge(joint, unconverged):
     fit = two_steps(joint, unconverged)
     assert fit.converged == (unconverged is None)
     assert fit.diagnostics["divergences"] == (unconverged is not None)
+
+
+def test_only_a_fit_with_its_own_subjects_exports_the_second_step(joint):
+    fit = two_steps(joint)
+    names = [potential.name for potential in jointdyn.pymc_model(fit, joint.trial).potentials]
+    assert names == ["log likelihood of viral", "log likelihood of event"]
+    with pytest.raises(InputError, match="Fit it"):
+        jointdyn.pymc_model(fit.model.study)
+    for unfit in (None, fit.subjects.isel(subject=slice(None, None, -1))):
+        with pytest.raises(InputError, match="subjects that it was fitted to"):
+            jointdyn.pymc_model(replace(fit, subjects=unfit), joint.trial)

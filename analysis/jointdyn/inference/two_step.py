@@ -4,9 +4,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from jointdyn.data.trial import Trial
+from jointdyn.errors import InputError
 from jointdyn.inference.stored import Fit
 from jointdyn.model.known import column, is_known
 from jointdyn.study.approach import first_step
@@ -65,7 +67,11 @@ def posterior_means(first: Fit) -> pd.DataFrame:
 def as_fitted(fit: Fit, trial: Trial) -> Trial:
     """The fit's trial, with whatever the fit took as known."""
     if needs_first_step(fit.model.study, trial):
-        assert fit.subjects is not None
+        if fit.subjects is None or not np.array_equal(fit.subjects["subject"], trial.ids):
+            raise InputError(
+                "A two-step fit needs the subjects that it was fitted to, and its subjects.nc. "
+                "Open it from the results folder, and give that study's trial."
+            )
         stored = fit.subjects[_PLUGGED_IN]
         trial = _with_columns(trial, pd.DataFrame(stored.to_numpy(), columns=stored["term"].values))
     return fit.model.with_observed(trial)

@@ -165,7 +165,7 @@ def readable_model(population: Population, trial: Trial, resolution: int = 1) ->
             population, map_tree(lambda _, x: pt.constant(x, dtype=x.dtype), numbers)
         )
         unit = np.eye(len(joint.effect_labels))
-        root = pt.linalg.solve_triangular(joint.inverse_root(p), unit, lower=True)
+        root = pt.linalg.solve_triangular(joint.inverse_root(p), pt.constant(unit), lower=True)
         effects = pm.MvNormal("effects", 0 * unit[0], chol=root, dims=("subject", "effect"))
         for factor, terms in joint.terms(p, effects.T, data).items():
             pm.Potential(variable_name(f"log likelihood of {factor}"), _total(terms))

@@ -99,7 +99,7 @@ class ScalarKernel(pytensor.scalar.ScalarOp):
 @register_funcify_and_cache_key(ScalarKernel)
 def _compile_kernel(op: ScalarKernel, **_: Any) -> tuple[Callable[..., float], str]:
     source = Path(inspect.getfile(op.function.py_func)).read_bytes()
-    return op.function, hashlib.sha256(op.name.encode() + source).hexdigest()
+    return op.function, hashlib.sha256(op.function.__name__.encode() + source).hexdigest()
 
 
 @node_rewriter([pt.softplus, pt.log1mexp, pt.second])
