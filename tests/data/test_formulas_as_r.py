@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 from jointdyn.data.coding import Coding
+from jointdyn.errors import InputError
 
 TEXT = (Path(__file__).parents[1] / "reference" / "formulas.txt").read_text()
 TABLES = dict(block.split("\n", 1) for block in re.split(r"(?m)^# ", TEXT)[1:])
@@ -23,7 +24,21 @@ def parts(name):
     return sorted(part.replace("NSTIME1", "NSTIME") for part in name.split(":"))
 
 
-@pytest.mark.parametrize("formula", TABLES)
+# R's columns for these are not what they seem to say.
+TRAPS = [
+    *("time:age + time:arm", "(time + arm)**2:age", "(time * arm):age"),
+    *("time + -age", "time + age + -age", "-age + time"),
+    *("arm * (1 + time)", "(1 + time):arm", "arm * (time - 1)"),
+]
+
+
+@pytest.mark.parametrize("formula", TRAPS)
+def test_rs_traps_are_refused(formula):
+    with pytest.raises(InputError, match=r"Add the term|Write a - b|Move it outside"):
+        Coding.learn(formula, SUBJECTS, VISITS["time"].to_numpy(float))
+
+
+@pytest.mark.parametrize("formula", [formula for formula in TABLES if formula not in TRAPS])
 def test_a_formula_gives_rs_columns(formula):
     theirs = pd.read_csv(io.StringIO(TABLES[formula]))
     visits = (VISITS["time"].to_numpy(float), VISITS["subject"].to_numpy())

@@ -48,6 +48,8 @@ class Coding:
     ) -> "Coding":
         """Covariates are scaled over subjects, and functions of time over the `owners`' visits."""
         terms = read_formula(formula)
+        if terms.trap:
+            raise InputError(terms.trap)
         visits = subjects = subjects[[x for x in terms.names if x in subjects]].reset_index(
             drop=True
         )
@@ -176,7 +178,14 @@ def _coded(
         chosen = {text: labels[text] for text in term}
         for text in (text for text in terms.variables if text in term and text in contrasts):
             rest = set(term) - {text}
-            if not needs_constant and any(rest <= set(x) for x in [(), *terms.terms[:at]]):
+            holders = [set(x) for x in [(), *terms.terms[:at]] if rest <= set(x)]
+            if holders and not needs_constant:
+                if rest and not any(x - rest <= contrasts.keys() for x in holders):
+                    absent = ":".join(x for x in term if x in rest)
+                    raise InputError(
+                        f"{':'.join(term)} would have no column for the first level of {text}. "
+                        f"Add the term {absent}."
+                    )
                 chosen[text] = contrasts[text]
             needs_constant = False
         yield list(chosen.values())

@@ -19,6 +19,8 @@ class Terms:
         self.names = variables(tree)
         self.variables: dict[str, ast.expr] = {}
         self.has_intercept = True
+        self.trap: str | None = None  # Where R would not do what the formula seems to say.
+        self._constants = 0
         self.terms = sorted(self._expand(tree, adding=True), key=len)
         used = {variable for term in self.terms for variable in term}
         self.variables = {text: node for text, node in self.variables.items() if text in used}
@@ -26,10 +28,12 @@ class Terms:
     def _expand(self, node: ast.expr, adding: bool) -> list[Term]:
         match node:
             case ast.Constant():
+                self._constants += 1
                 self.has_intercept = (node.value == 1) == adding
                 return []
             case ast.UnaryOp(op=ast.USub()):
-                self._expand(node.operand, not adding)
+                if self._expand(node.operand, not adding):
+                    self.trap = "a - with no term before it removes nothing. Write a - b."
                 return []
             case ast.UnaryOp():
                 return self._expand(node.operand, adding)
@@ -52,9 +56,12 @@ class Terms:
         return [(text,)]
 
     def _operand(self, node: ast.expr, adding: bool) -> list[Term]:
-        if terms := self._expand(node, adding):
-            return terms
-        raise InputError("0, 1 and a removed term can only be added or subtracted")
+        constants = self._constants
+        if not (terms := self._expand(node, adding)):
+            raise InputError("0, 1 and a removed term can only be added or subtracted")
+        if self._constants > constants:
+            self.trap = "a 0 or 1 in brackets is not crossed with other terms. Move it outside."
+        return terms
 
     def _products(self, node: ast.BinOp, adding: bool) -> list[tuple[ast.operator, list[Term]]]:
         """The operands of a run of * and /. Python ranks `:` with those, and R above them."""
