@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from jointdyn.cli.app import main
+from jointdyn.shipped import shipped
 
 
 @pytest.fixture
@@ -39,6 +40,21 @@ def test_init_overwrites_nothing(jointdyn, tmp_path):
     code, _, error = jointdyn("init", ".", "--like", "example")
     assert code == 1 and "example.csv exists" in error
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+@pytest.mark.parametrize("folder", [".", "absent/.."])
+@pytest.mark.parametrize("link", [False, True])
+def test_no_command_writes_over_or_through_a_file(jointdyn, tmp_path, folder, link):
+    mine = tmp_path / "study.yaml"
+    mine.symlink_to("elsewhere") if link else mine.write_text("mine")
+    for arguments in (
+        ["init", folder],
+        ["simulate", str(shipped("config/default.yaml")), "--out", folder],
+        ["predict", "fit", "new.csv", "--out", folder],
+    ):
+        code, _, error = jointdyn(*arguments)
+        assert code == 1 and "left as it is" in error
+    assert list(tmp_path.iterdir()) == [mine] and (link or mine.read_text() == "mine")
 
 
 @pytest.mark.parametrize(

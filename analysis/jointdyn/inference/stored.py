@@ -2,7 +2,7 @@
 
 import json
 import os
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -67,10 +67,11 @@ def _upgraded(stored: dict[str, Any], folder: Path) -> dict[str, Any]:
     posterior = sha256(folder / "posterior.nc")
     for step in ("fit", "scenario", "fold"):
         for path in folder.resolve().parent.parent.glob(f"steps/{step}/*.json"):
-            record = read_json(path)
-            if any(file["sha256"] == posterior for file in record.get("outputs", {}).values()):
-                recorded = record["job"]["study"]
-                return stored | {"study": {key: recorded[key] for key in _STUDY_KEYS}}
+            with suppress(ValueError, KeyError):  # A damaged record is none.
+                record = read_json(path)
+                if any(file["sha256"] == posterior for file in record["outputs"].values()):
+                    recorded = record["job"]["study"]
+                    return stored | {"study": {key: recorded[key] for key in _STUDY_KEYS}}
     return stored | {"facts": stored["facts"] | {"filters_unknown": True}}
 
 
@@ -83,7 +84,7 @@ def _require_replaceable(folder: Path) -> None:
     if (
         any(path.is_symlink() or path.stat().st_nlink > 1 for path in present)
         or any((up / name).exists() for up in parents[:2] for name in ("steps", "manifest.json"))
-        or any(up.name in ("store", ".store") for up in parents)
+        or "_store" in (up.name for up in parents)
     ):
         raise InputError(
             f"{folder} holds a run's fit, and is left as it is. Choose another folder."

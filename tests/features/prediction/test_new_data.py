@@ -133,9 +133,9 @@ def test_saving_over_a_fit_leaves_nothing_of_it_and_keeps_other_files(source, tm
     assert (tmp_path / "notes.txt").read_text() == "mine"
 
 
-@pytest.mark.parametrize("holds", ["summary.csv", "model.json", "steps", "link"])
+@pytest.mark.parametrize("holds", ["summary.csv", "model.json", "steps", "link", "_store"])
 def test_saving_replaces_neither_a_users_file_nor_a_runs_fit(source, tmp_path, holds):
-    folder = tmp_path / "fits" / "main"
+    folder = tmp_path / (holds if holds == "_store" else "fits") / "main"
     folder.mkdir(parents=True)
     if "." in holds:
         (folder / holds).write_text("{}")
@@ -143,7 +143,7 @@ def test_saving_replaces_neither_a_users_file_nor_a_runs_fit(source, tmp_path, h
         source[2].save(folder)
         if holds == "steps":
             (tmp_path / "steps").mkdir()
-        else:
+        elif holds == "link":
             (tmp_path / "stored.nc").hardlink_to(folder / "posterior.nc")
     before = {path: path.stat().st_ino for path in folder.iterdir()}
     with pytest.raises(jointdyn.InputError, match="left as it is"):

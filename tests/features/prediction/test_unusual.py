@@ -45,9 +45,9 @@ def test_the_reason_is_in_the_tables_the_warning_and_the_plot(fit, cells, option
     assert any(reason in str(caution.message) for caution in cautions)
     for table in (found.subjects, found.markers):
         assert table["unusual"].iloc[-1] and reason in table["reason"].iloc[-1]
-    panel = found.plot().axes[0]
-    assert "UNUSUAL" in panel.get_title("left")
-    assert reason in panel.get_xlabel().replace("\n", " ")
+    marker, event = (found.plot().axes[at] for at in (0, -1))
+    assert "UNUSUAL" in marker.get_title("left")
+    assert reason in event.get_title("right").replace("\n", " ")
 
 
 def test_the_command_marks_only_the_rows_outside(fit, tmp_path, capfd):

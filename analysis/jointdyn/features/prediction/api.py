@@ -132,7 +132,5 @@ def _cautions(subjects: pd.DataFrame) -> Iterator[str]:
         if reason == UNCHECKED:
             yield f"The predictions are {reason}. Fit the model again to have them checked."
         else:
-            yield (
-                f"The predictions for {listing(rows['id'].tolist())} are far outside the fitted "
-                f"trial, and are marked as unusual: {reason}."
-            )
+            named = listing(rows["id"].tolist())
+            yield f"The predictions for {named} are marked as unusual: {reason}."

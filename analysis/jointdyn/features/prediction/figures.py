@@ -56,9 +56,8 @@ def forecast_figure(study: Study, found: Forecast, ids: Sequence[str] | None = N
         marks += ["UNUSUAL"] if subject["unusual"] else []
         row[0].set_title(", ".join([f"{study.data.id} {id_[:40]}", *marks]))
         if subject["reason"]:
-            # Under the row, where it hides no curve.
-            reasons = str(subject["reason"]).replace("; ", "\n")
-            row[0].set_xlabel(wrapped(reasons, 110 // columns), color=RED, loc="left", fontsize=8)
+            reasons = wrapped(str(subject["reason"]).replace("; ", "\n"), 110 // max(columns, 2))
+            row[-1].set_title(reasons, loc="right", color=RED, fontsize=8)
     figure.supxlabel(time_label(study))
     legend(figure, columns=3)
     return figure

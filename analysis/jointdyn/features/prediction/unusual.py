@@ -9,7 +9,7 @@ from jointdyn.model.joint import JointModel
 from jointdyn.model.tensors import Array
 
 UNCHECKED = "not checked against the trial's ranges, which a fit of jointdyn 0.2.0 lacks"
-_HISTORY = "the measurements are unlike the trial's, so check their units and times"
+_HISTORY = "the measurements are far outside the fitted trial, so check their units and times"
 # Without ranges, a landmark beyond this many of the model's time scales is still surely outside.
 _FURTHEST = 5
 
