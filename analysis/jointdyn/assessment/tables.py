@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from jointdyn.data.export import export_csv
+from jointdyn.data.export import export_csv, read_export
 from jointdyn.study.schema import Study
 
 # These hold names, however much one may look like a number.
@@ -27,7 +27,7 @@ def read_table(path: Path) -> pd.DataFrame:
     if not path.is_file():
         return pd.DataFrame()
     labels = dict.fromkeys(_LABELS, str)
-    return pd.read_csv(path, dtype=labels, keep_default_na=False, na_values=[""])
+    return read_export(path, dtype=labels, keep_default_na=False, na_values=[""])
 
 
 def labelled(table: pd.DataFrame, fit: str, converged: bool) -> pd.DataFrame:

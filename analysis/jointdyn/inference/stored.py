@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from jointdyn.data.export import export_csv
+from jointdyn.data.export import export_csv, read_export
 from jointdyn.errors import InputError
 from jointdyn.files import atomic, read_json, sha256, write_json
 from jointdyn.model.joint import JointModel
@@ -178,7 +178,7 @@ class Fit:
         return cls(
             model_from_json(stored),
             xr.load_datatree(folder / "posterior.nc", engine=_ENGINE),
-            pd.read_csv(folder / "summary.csv", usecols=lambda name: name != "simulated"),
+            read_export(folder / "summary.csv", usecols=lambda name: name != "simulated"),
             read_json(folder / "diagnostics.json"),
             subjects,
         )
