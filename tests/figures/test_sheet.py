@@ -1,7 +1,10 @@
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
 from known_fit import LINEAR, study_of
+from matplotlib import font_manager
 from scipy import stats
 
 from jointdyn.figures.sheet import Sheet
@@ -32,6 +35,23 @@ def test_the_same_figure_has_the_same_bytes(tmp_path):
         (tmp_path / "x" / file).read_bytes() == (tmp_path / "y" / file).read_bytes()
         for file in levels
     )
+
+
+@pytest.mark.skipif(
+    "Noto Sans CJK JP" not in font_manager.get_font_names(), reason="Noto Sans CJK is not installed"
+)
+def test_cjk_labels_are_drawn_in_a_font_that_has_them(tmp_path):
+    with warnings.catch_warnings(action="error"):
+        _, texts = draw(tmp_path, pd.DataFrame({"x": [1]}), "对照组 プラセボ 위약")
+    pdf = (tmp_path / "figures/a.b.pdf").read_bytes()
+    assert texts == ["SIMULATED DATA"] and b"NotoSansCJK" in pdf and b"LastResort" not in pdf
+    assert b"/FontFile2" not in pdf  # which would pass an OpenType font off as TrueType
+
+
+def test_a_character_that_no_font_has_is_named_with_the_remedy(tmp_path):
+    with pytest.warns(UserWarning, match=r"U\+10FF00.*Install a font") as given:
+        _, [stamp] = draw(tmp_path, pd.DataFrame({"x": [1]}), "arm \U0010ff00")
+    assert len(given) == 1 and "Install a font" in stamp.replace("\n", " ")
 
 
 @pytest.mark.parametrize("delta", [-3, 0, 3])

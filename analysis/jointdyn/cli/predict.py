@@ -61,6 +61,7 @@ def predict(
 
     from jointdyn.data.export import export_csv
     from jointdyn.features.prediction import api
+    from jointdyn.figures.sheet import save_pictures
     from jointdyn.figures.style import styled
 
     with warnings.catch_warnings(record=True) as cautions:
@@ -82,8 +83,7 @@ def predict(
         if len(table := getattr(found, name)):
             export_csv(table, out / f"{name}.csv")
     with styled():
-        figure.savefig(out / "predictions.png")
-        figure.savefig(out / "predictions.pdf")
+        save_pictures(figure, out / "predictions")
 
     landmarks = found.subjects.set_index("id")["landmark"]
     if len(found.event):

@@ -1,14 +1,17 @@
 """Saving figures: each as PNG and PDF, with its table and with the marks that it must bear."""
 
+import warnings
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self
 
+import matplotlib as mpl
 import pandas as pd
 from matplotlib.figure import Figure
 
 from jointdyn.assessment.tables import write_table
-from jointdyn.figures.style import RED, panels, styled, wrapped
+from jointdyn.figures.style import RED, panels, styled, undrawable, wrapped
 from jointdyn.study.schema import Study
 
 _LINE_INCHES = 0.16
@@ -33,12 +36,31 @@ class Sheet(ExitStack):
     ) -> None:
         stem = self.out / "figures" / name
         write_table(table, Path(f"{stem}.csv"), self.study)
-        _stamp(figure, marks(self.study, table))
+        save_pictures(figure, stem, marks(self.study, table))
+        level = "patient_level" if patient_level else "aggregate"
+        self.levels |= {f"figures/{name}.{suffix}": level for suffix in ("csv", "png", "pdf")}
+
+
+def save_pictures(figure: Figure, stem: Path, notes: Sequence[str] = ()) -> None:
+    """As PNG and PDF, with `notes` at the foot. Call it inside `styled`."""
+    fonts = mpl.rcParams["font.family"]
+    # A PDF embeds only TrueType fonts as type 42, and the usual CJK fonts are not.
+    font_type = 3 if undrawable(figure, fonts[:1]) else 42
+    if font_type == 3 and (missing := undrawable(figure, fonts)):
+        note = (
+            f"No font here has {len(missing)} of these labels' characters, such as "
+            f"U+{ord(missing[0]):04X}, so they are boxes. Install a font that has (Noto Sans CJK "
+            "for Chinese, Japanese or Korean; name any other in matplotlibrc's font.family), "
+            "delete matplotlib's fontlist cache, and draw the figure again"
+        )
+        warnings.warn(f"{stem.name}: {note}.", stacklevel=2)
+        notes = [*notes, note]
+    _stamp(figure, notes)
+    with warnings.catch_warnings(), mpl.rc_context({"pdf.fonttype": font_type}):
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
         figure.savefig(f"{stem}.png", metadata={"Software": None})
         figure.set_layout_engine("none")  # laying out is half the cost, and once is enough
         figure.savefig(f"{stem}.pdf", metadata={"CreationDate": None})
-        level = "patient_level" if patient_level else "aggregate"
-        self.levels |= {f"figures/{name}.{suffix}": level for suffix in ("csv", "png", "pdf")}
 
 
 def marks(study: Study, table: pd.DataFrame) -> list[str]:
@@ -53,7 +75,7 @@ def marks(study: Study, table: pd.DataFrame) -> list[str]:
     return found
 
 
-def _stamp(figure: Figure, notes: list[str]) -> None:
+def _stamp(figure: Figure, notes: Sequence[str]) -> None:
     if not notes:
         return
     text = wrapped(".  ".join(notes), int(12 * figure.get_figwidth()))

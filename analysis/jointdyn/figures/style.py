@@ -8,7 +8,9 @@ import matplotlib as mpl
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, findfont, get_font, get_font_names
 from matplotlib.rcsetup import cycler
+from matplotlib.text import Text
 from numpy.typing import ArrayLike
 
 from jointdyn.study.parts import Marker
@@ -20,10 +22,16 @@ BLUE, RED, GREEN = COLOURS[:3]
 INK, GREY = "#222222", "#8A8A8A"
 WIDTH = 8.0
 
+# matplotlib takes each character from the first of these that has it.
+_FONTS = (
+    "DejaVu Sans",
+    *(f"Noto Sans {script}" for script in ("CJK JP", "Thai", "Devanagari", "Bengali", "Tamil")),
+    *("WenQuanYi Zen Hei", "Droid Sans Fallback", "Arial Unicode MS", "Hiragino Sans"),
+    *("Microsoft YaHei", "Malgun Gothic"),
+)
 _STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # a "$" in a user's label is a dollar
     "text.usetex": False,
-    "font.family": "DejaVu Sans",
     "font.size": 9,
     "axes.titlesize": 9,
     "axes.titlelocation": "left",
@@ -39,14 +47,24 @@ _STYLE: dict[Any, Any] = {
     "legend.frameon": False,
     "legend.fontsize": 8,
     "lines.linewidth": 1.4,
-    "pdf.fonttype": 42,
     "savefig.dpi": 150,
 }
 
 
 def styled() -> AbstractContextManager[None]:
     """Make and save figures inside this."""
-    return mpl.rc_context(_STYLE)
+    installed = get_font_names()
+    fonts = dict.fromkeys([*_FONTS, *mpl.rcParams["font.family"]])
+    return mpl.rc_context(_STYLE | {"font.family": [font for font in fonts if font in installed]})
+
+
+def undrawable(figure: Figure, families: list[str]) -> list[str]:
+    """The characters in the figure's text that none of these fonts has."""
+    missing = set("".join(text.get_text() for text in figure.findobj(Text))) - {"\n"}
+    for family in families:
+        font = get_font(findfont(FontProperties(family=[family])))
+        missing = {character for character in missing if not font.get_char_index(ord(character))}
+    return sorted(missing)
 
 
 def panels(
