@@ -7,6 +7,7 @@ from html.parser import HTMLParser
 import pandas as pd
 import pytest
 from known_fit import COMPETING, LINEAR, provenance_of, run_steps, study_of
+from manual import blocks
 
 from jointdyn.assessment.tables import read_table
 from jointdyn.errors import InputError
@@ -240,3 +241,13 @@ def test_the_workflows_report_is_what_its_folder_gives_again(tiny_run):
         (tiny_run.results / link).is_file() for link in page.values("href") if link[0] != "#"
     )
     assert render(Report.open(tiny_run.results), shipped("reports")) == page.html
+
+
+def test_the_manuals_own_section(competing, tmp_path):
+    sources = shutil.copytree(shipped("reports"), tmp_path / "reports")
+    (sources / "templates/mine.html.jinja").write_text(blocks("report.md", "jinja")[0])
+    (sources / "report.py").write_text('# %%\nreport.template("mine").spreads()\n')
+    results = competing.results
+    html = render(Report(competing.study, results, provenance_of(results)), sources)
+    count = len(read_table(results / "tables/estimates.csv"))
+    assert f"has {count} parameters." in html and html.count("<tr>") == count + 1

@@ -22,7 +22,9 @@ def write_truth(simulated: Simulated, out: Path) -> None:
 
 def write_table_and_study(simulated: Simulated, out: Path) -> None:
     study = simulated.study
-    content = study.model_dump(mode="json", exclude_defaults=True, exclude={"simulation"})
+    # Simulated data bear on no published finding, though their file looks like any other.
+    dropped: dict = {"simulation": True, "findings": {"published"}}
+    content = study.model_dump(mode="json", exclude_defaults=True, exclude=dropped)
     content["data"]["visits"] = "visits.csv"
     content |= {"name": f"{study.name}-simulated", "title": f"A trial simulated from {study.name}"}
     export_csv(simulated.visits, out / "visits.csv")
