@@ -86,3 +86,9 @@ def test_stored_cautions_tell_of_no_one_patient(tmp_path):
     text = (tmp_path / "cautions.json").read_text()
     assert "1 level of under 3 subjects" in text
     assert not any(planted in text for planted in ("ZQX", "Troms", "4321", "720"))
+
+
+def test_a_fit_warns_of_each_caution(monkeypatch):
+    monkeypatch.setattr("jointdyn.inference.fit.fit_model", lambda *_, **__: None)
+    with pytest.warns(UserWarning, match="Follow-up runs about 20 times"):
+        jointdyn.fit(checked().study, VISITS.assign(end=VISITS["end"] * 10))
