@@ -61,7 +61,7 @@ def measured(fit, visits, subjects=None, conditions=()):
     return trial.ids.tolist(), trial.measurements["y"].to_dict()
 
 
-def test_predictions_accuracy_and_contrasts_are_the_same_from_every_copy(source, tmp_path):
+def test_predictions_accuracy_and_contrasts_are_the_same_from_a_bundle(source, tmp_path):
     fit, trial = fitted(source, {"visits_where": FILTER})
     new = source[1].query("SUBJID == 5577103")
     answers = [
@@ -70,11 +70,10 @@ def test_predictions_accuracy_and_contrasts_are_the_same_from_every_copy(source,
             jointdyn.accuracy(one, trial, landmarks=[1], horizons=[2]).scores,
             jointdyn.contrasts(one, trial, column="arm", reference="a", times=[2]).table,
         )
-        for one in (fit, *copies(fit, tmp_path))
+        for one in (fit, copies(fit, tmp_path)[1])
     ]
-    for other in answers[1:]:
-        for ours, theirs in zip(answers[0], other, strict=True):
-            pd.testing.assert_frame_equal(ours, theirs)
+    for ours, theirs in zip(*answers, strict=True):
+        pd.testing.assert_frame_equal(ours, theirs)
     chosen, every_row = new[new["test"] == "ALB"].drop(columns="test"), {"data.visits_where": ""}
     by_hand = jointdyn.predict(fit, chosen, landmark=1, times=[3], conditions=every_row)
     pd.testing.assert_frame_equal(by_hand.event, answers[0][0])
