@@ -41,3 +41,12 @@ def test_a_condition_is_shareable_unless_it_singles_out_subjects(condition, shar
     data = {"id": "USUBJID", "time": "day", "time_unit": "day", "visits_where": condition}
     study = {"name": "lab", "data": data, "markers": [{"name": "y", "value": "y"}]}
     assert jointdyn.check(study, VISITS).trial.conditions == {condition: shareable}
+
+
+def test_the_counts_list_no_ids_that_a_status_compares():
+    data = {"id": "USUBJID", "time": "day", "time_unit": "day"}
+    event = {"time": "end", "status": "SUBJID in [1001, 1002, 1003]"}
+    study = {"name": "lab", "data": data, "markers": [{"name": "y", "value": "y"}]}
+    study["event"] = event | {"model": "proportional_hazards"}
+    few = VISITS[:36].assign(end=lambda rows: rows["SUBJID"] - 990)
+    assert "100" not in " ".join(jointdyn.check(study, few).counts["what"])

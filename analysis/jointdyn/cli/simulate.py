@@ -29,7 +29,8 @@ def simulate(
     design_of(loaded)
     require_new_folder(out)
 
-    from jointdyn.simulation import api, files
+    from jointdyn import api
+    from jointdyn.simulation import files
 
     given = {"subjects": subjects, "seed": seed}
     simulated = api.simulate(loaded, **{key: x for key, x in given.items() if x is not None})

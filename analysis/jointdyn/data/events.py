@@ -135,7 +135,8 @@ def _count_codes(records: Records, conditions: list[tuple[str, Floats]]) -> None
     for text, met in conditions:
         table = records.table_for(text)
         columns = [column for name in possible_columns(text) for column in table.find(name)]
-        if len(columns) == 1 and len(columns[0].distinct) <= _MOST_CODES:
+        # A value for each subject is an id, which the counts must not show.
+        if len(columns) == 1 and len(columns[0].distinct) <= min(_MOST_CODES, len(records.ids) - 1):
             by_column.setdefault(columns[0].name, (table, columns[0], []))[2].append(met)
     for name, (table, column, causes) in by_column.items():
         happened, decides_alone = np.any(causes, axis=0), len(causes) == len(conditions)
