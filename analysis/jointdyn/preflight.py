@@ -1,13 +1,14 @@
 """Everything that can be known to be wrong with a study and its data before any fit."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import pandas as pd
 
 from jointdyn.data.describe import describe
 from jointdyn.data.designs import design_problems
+from jointdyn.data.markers import has_limit
 from jointdyn.data.prepare import Given, prepare
 from jointdyn.data.sources import data_slice, raw_files
 from jointdyn.data.store import counts_table, data_digest
@@ -78,7 +79,7 @@ def check_study(study: Study, tables: Mapping[str, Given]) -> Checked:
         if (design := (key, _design(fit))) not in examined:
             examined.add(design)
             problems += design_problems(fit, trials[key])
-    refuse(problems)
+    refuse([*problems, *_idle_limit_rules(prepared)])
     if study.treatment:
         arms_of(study.treatment, trials[_preparation(study)])
     if any(fit.priors.parameters for fit, _ in prepared):
@@ -99,15 +100,27 @@ def check_generating_models(study: Study) -> None:
             raise InputError(f"{context}{error}") from None
 
 
+def _idle_limit_rules(prepared: list[tuple[Study, Trial]]) -> Iterator[str]:
+    """The one ignored key that only the data can show."""
+    used: dict[str, bool] = {}
+    for fit, trial in prepared:
+        for marker in (m for m in fit.markers if m.beyond_limit != "censored"):
+            used[marker.name] = used.get(marker.name) or has_limit(marker, trial)
+    for name in (name for name, is_used in used.items() if not is_used):
+        yield (
+            f"{name}.beyond_limit: no limit is stated, and no cell shows one. "
+            "Give lower_limit or upper_limit, or remove the key."
+        )
+
+
 def _preparation(study: Study) -> str:
     return json.dumps([data_slice(study), str(raw_files(study))])
 
 
 def _design(study: Study) -> str:
     event = study.event
-    shared = event and [event.formulas, event.association, event.time_scale_association]
-    flexible = event is not None and event.baseline in ("piecewise", "spline")
-    return json.dumps([shared, flexible, [marker.formulas for marker in study.markers]])
+    shared = event and [event.formulas, event.associations, event.part.summary]
+    return json.dumps([shared, [marker.formulas for marker in study.markers]])
 
 
 def _check_priors(prepared: list[tuple[Study, Trial]]) -> None:

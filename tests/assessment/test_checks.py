@@ -8,13 +8,12 @@ from known_fit import COMPETING, LINEAR, fitted_to, known_fit, study_of
 from scipy import stats
 
 from jointdyn.assessment.criteria import data_digests
-from jointdyn.assessment.decay import decay_tables
 from jointdyn.assessment.draws import Fitted
-from jointdyn.assessment.events import baseline_table, mixture_table, survival_table
+from jointdyn.assessment.events import survival_table
 from jointdyn.assessment.findings import findings_table
 from jointdyn.assessment.markers import marker_tables
 from jointdyn.assessment.parameters import identification, ranks_table, ratios_table
-from jointdyn.model.dirichlet_process import LOCATIONS, WEIGHTS
+from jointdyn.model.events.dirichlet_process import LOCATIONS, WEIGHTS
 from jointdyn.shipped import shipped
 from jointdyn.simulation.trial import simulate_trial
 from jointdyn.study.findings import Findings
@@ -96,8 +95,8 @@ def test_the_true_curves_follow_the_nonparametric_ones(request, rng, study, esti
     assert gaps[0] < tolerance < gaps[1] / 2
 
 
-def test_the_baseline_hazard_and_the_ratios(linear):
-    table, shape = baseline_table(linear), np.exp(0.2)
+def test_the_baseline_hazard_and_the_ratios(linear, rng):
+    table, shape = linear.model.causes[0].tables(linear, rng)["baseline"], np.exp(0.2)
     np.testing.assert_allclose(
         table["q50"], shape * table["time"] ** (shape - 1) * np.exp(-2), rtol=0.002
     )
@@ -134,8 +133,8 @@ def test_a_named_parameter_is_judged_in_its_own_units(linear):
     assert table["verdict"].tolist() == ["supported", "negligible"]
 
 
-def test_decay_rates_are_per_day_with_half_lives(hiv):
-    tables = decay_tables(hiv, hiv.model.markers["viral"].curve)
+def test_decay_rates_are_per_day_with_half_lives(hiv, rng):
+    tables = hiv.model.markers["viral"].curve.tables(hiv, rng)
     first = tables["rates"].iloc[0]
     rate = np.exp(-1.1 + 0.3 * -0.22)
     assert [first["q50"], first["half_life_q50"]] == pytest.approx(
@@ -154,9 +153,9 @@ def test_decay_rates_are_per_day_with_half_lives(hiv):
     )
 
 
-def test_a_rebound_has_no_half_life(hiv):
+def test_a_rebound_has_no_half_life(hiv, rng):
     rising = changed(hiv, **{f"viral.rate2[{knot}]": -1 for knot in range(3)})
-    second = decay_tables(rising, hiv.model.markers["viral"].curve)["rates"].query("phase == 2")
+    second = hiv.model.markers["viral"].curve.tables(rising, rng)["rates"].query("phase == 2")
     assert (second["p_positive"] == 0).all() and np.isinf(second["half_life_q50"]).all()
 
 
@@ -185,9 +184,8 @@ def test_occupied_components_are_those_that_the_times_call_for(rng):
         posterior=posterior,
         summary=summary.assign(parameter=list(posterior["posterior"])),
     )
-    assert mixture_table(Fitted(fit, lognormal.trial), rng)["mean"].tolist() == pytest.approx(
-        [2, 0.2]
-    )
+    tables = fit.model.causes[0].law.tables(Fitted(fit, lognormal.trial), rng)
+    assert tables["mixture"]["mean"].tolist() == pytest.approx([2, 0.2])
 
 
 def test_digests_part_at_the_first_part_whose_data_differ():

@@ -14,7 +14,7 @@ def law(error, tails="subject", trial=None, nu=NU):
     toy = Toy(toy_study(marker={"error": error, "tails": tails}), trial)
     stated = {"y.sigma": SIGMA, "y.delta": DELTA, "y.nu": nu}
     toy.p |= {key: np.array(value) for key, value in stated.items() if key in toy.p}
-    return toy, toy.model.markers["y"].outcome
+    return toy, toy.model.markers["y"].family
 
 
 def mean_shift(nu):
@@ -88,7 +88,7 @@ def test_discrete_outcomes_match_scipy_and_their_own_draws(name):
     trial = toy_trial()
     rows = trial.measurements["y"].assign(value=np.resize([0.0, 1], 120))
     toy = Toy(toy_study(marker={"outcome": name}), replace(trial, measurements={"y": rows}))
-    outcome, size, eta = toy.model.markers["y"].outcome, toy.p.get("y.size", 1), 0.7
+    outcome, size, eta = toy.model.markers["y"].family, toy.p.get("y.size", 1), 0.7
     expected = {
         "bernoulli": stats.bernoulli(special.expit(eta)),
         "poisson": stats.poisson(np.exp(eta)),

@@ -102,7 +102,8 @@ def test_the_hiv_report(hiv):
         "observed_fitted",
         "residual_qq",
     }
-    listed |= {"decay_rates-viral", "survival", "forest", "ranks", "skew_laws", "recovery"}
+    listed |= {"decay_rates-viral", "survival", "forest", "ranks", "recovery"}
+    assert "skew_laws" not in hiv.figures
     assert hiv.figures >= listed | {"prior_predictive", "posterior_predictive", "sensitivity"}
     assert "Supported: cd4 is associated with the first-phase decay rate." in hiv.text
     assert "half-life of 2.2" in hiv.text and "keeps the phases apart" in hiv.text

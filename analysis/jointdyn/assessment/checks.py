@@ -5,16 +5,14 @@ from pathlib import Path
 import pandas as pd
 
 from jointdyn.assessment.criteria import criteria_tables
-from jointdyn.assessment.decay import decay_tables
 from jointdyn.assessment.draws import Fitted
-from jointdyn.assessment.events import baseline_table, mixture_table, survival_table
+from jointdyn.assessment.events import survival_table
 from jointdyn.assessment.findings import findings_table
 from jointdyn.assessment.markers import marker_tables
 from jointdyn.assessment.parameters import identification_table, ranks_table, ratios_table
 from jointdyn.assessment.tables import labelled, stack, write_table
 from jointdyn.data.store import load_trial
 from jointdyn.inference.stored import Fit
-from jointdyn.model.biexponential import Biexponential
 from jointdyn.seeds import generator
 from jointdyn.study.schema import Study
 
@@ -26,14 +24,11 @@ def check_fit(study: Study, name: str, fitted: Fitted) -> dict[str, pd.DataFrame
     fit, rng = fitted.fit, generator(study.seed, name, "checks")
     groups = [criteria_tables(fitted)]
     groups.append({"findings": findings_table(fitted, study.findings), "ranks": ranks_table(fit)})
-    for marker in fit.model.markers.values():
-        groups.append(marker_tables(fitted, marker.name, rng))
-        if isinstance(marker.curve, Biexponential):
-            groups.append(decay_tables(fitted, marker.curve))
+    groups += [marker_tables(fitted, marker, rng) for marker in fit.model.markers]
     if fit.model.event:
-        groups.append({"survival": survival_table(fitted, rng), "baseline": baseline_table(fitted)})
-        groups.append({"ratios": ratios_table(fit), "identification": identification_table(fit)})
-        groups.append({"mixture": mixture_table(fitted, rng)})
+        groups.append({"survival": survival_table(fitted, rng), "ratios": ratios_table(fit)})
+        groups.append({"identification": identification_table(fit)})
+    groups += [part.tables(fitted, rng) for part in fit.model.every_part]
     keys = dict.fromkeys(key for group in groups for key in group)
     tables = {key: stack([group[key] for group in groups if key in group]) for key in keys}
     return {

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
-from jointdyn.assessment.tables import round_grid
+from jointdyn.assessment.tables import round_grid, round_step
 from jointdyn.data.trial import Trial
+from jointdyn.inference.diagnostics import bands, summarise
 from jointdyn.inference.stored import Fit
 from jointdyn.inference.two_step import as_fitted
 from jointdyn.model.evaluator import Evaluator
@@ -19,6 +21,7 @@ from jointdyn.model.tensors import Array, Arrays, Tensor, Tensors, Tree, map_tre
 # A check takes fewer draws as its rows grow, down to a floor.
 _ROW_DRAWS, _FEWEST_DRAWS = 4_000_000, 60
 _AVERAGED_SUBJECTS = 500
+_FEWEST_AT_RISK = 5
 
 
 def evenly(size: int, most: int) -> Array:
@@ -76,6 +79,16 @@ class Fitted:
         end = self.trial.measurements[marker]["time"].quantile(0.98)
         return round_grid(end if end > 0 else self.model.time_scale / 2, most)
 
+    def event_grid(self) -> Array:
+        """Round times, from when a few subjects have entered until only a few are left."""
+        events = self.trial.events
+        assert events is not None
+        ends = np.sort(events["upper"].where(np.isfinite(events["upper"]), events["lower"]))
+        few = min(_FEWEST_AT_RISK, len(ends) // 10 + 1)
+        times = round_grid(ends[-min(few, 3)] or ends[-1], 80)
+        enough = np.sort(events["entry"])[few - 1]
+        return times[min(np.searchsorted(times, enough), len(times) - 2) :]
+
     def crossed(self, subjects: Array, times: Array) -> Rows:
         """Each of these subjects at all of these times, subject after subject."""
         repeated = np.repeat(subjects, len(times))
@@ -100,3 +113,18 @@ class Fitted:
         """Back from the standardised scale to the transformed one."""
         scaling = self.model.scalings[marker]
         return scaling.centre + scaling.scale * values
+
+    # For the tables of parts, which cannot import these.
+
+    def bands(self, draws: Array) -> Arrays:
+        return bands(draws)
+
+    def summary(self, draws: Array) -> pd.DataFrame:
+        """A row like those of summary.csv for each column of `draws`, which has every draw."""
+        chains = self.fit.posterior["posterior"].sizes["chain"]
+        named = {str(at): x.reshape(chains, -1) for at, x in enumerate(draws.T)}
+        return summarise(named).drop(columns="parameter")
+
+    def round_values(self, low: float, high: float, most: int) -> Array:
+        step = round_step((high - low) / most)
+        return step * np.arange(np.ceil(low / step), np.floor(high / step) + 1)

@@ -1,31 +1,18 @@
-"""The event: the fitted law beside the nonparametric one, baselines, and the mixture's size."""
+"""The event: the fitted law beside the nonparametric one."""
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from jointdyn.assessment.draws import Fitted, evenly
 from jointdyn.assessment.nonparametric import bootstrap, cumulative_incidence, estimator_name
-from jointdyn.assessment.tables import round_grid, stack
+from jointdyn.assessment.tables import stack
 from jointdyn.inference.diagnostics import bands
-from jointdyn.model.dirichlet_process import WEIGHTS
-from jointdyn.model.hazard import Hazard
 from jointdyn.model.incidence import Incidence
-from jointdyn.model.tensors import Array, Arrays, numeric
+from jointdyn.model.tensors import Array, Arrays
 
 _MOST_SUBJECTS = 600
-_FEWEST_AT_RISK = 5
-
-
-def event_grid(events: pd.DataFrame) -> Array:
-    """Round times, from when a few subjects have entered until only a few are left."""
-    ends = np.sort(events["upper"].where(np.isfinite(events["upper"]), events["lower"]))
-    few = min(_FEWEST_AT_RISK, len(ends) // 10 + 1)
-    times = round_grid(ends[-min(few, 3)] or ends[-1], 80)
-    enough = np.sort(events["entry"])[few - 1]
-    return times[min(np.searchsorted(times, enough), len(times) - 2) :]
 
 
 def representatives(events: pd.DataFrame, most: int = _MOST_SUBJECTS) -> Array:
@@ -83,7 +70,7 @@ def survival_table(fitted: Fitted, rng: np.random.Generator) -> pd.DataFrame:
     """The average of the trial's own subjects' curves."""
     events = fitted.trial.events
     assert events is not None
-    times, subjects = event_grid(events), representatives(events)
+    times, subjects = fitted.event_grid(), representatives(events)
     increments, entry = (
         hazard_increments(fitted, subjects, times),
         events["entry"].to_numpy()[subjects],
@@ -96,39 +83,3 @@ def survival_table(fitted: Fitted, rng: np.random.Generator) -> pd.DataFrame:
         limits = bands(resampled if causes > 1 else 1 - resampled)
         table["nonparametric_q2.5"], table["nonparametric_q97.5"] = limits["q2.5"], limits["q97.5"]
     return table
-
-
-def baseline_table(fitted: Fitted) -> pd.DataFrame:
-    """h0: the hazard with every covariate's column and every association at 0."""
-    assert fitted.trial.events is not None
-    times, tables = event_grid(fitted.trial.events)[1:], []
-    for cause in fitted.model.causes:
-        if isinstance(cause, Hazard):
-            design = cause.baseline.design(times)
-            log_hazard = partial(cause.baseline.log_hazard, log_time=np.log(times), design=design)
-            draws = numeric(log_hazard, batched=True)(fitted.all_values)
-            tables.append(pd.DataFrame({"cause": cause.name, "time": times} | bands(np.exp(draws))))
-    return stack(tables)
-
-
-def mixture_table(fitted: Fitted, rng: np.random.Generator) -> pd.DataFrame:
-    """How many components hold a subject, and the weight that truncation leaves to the last."""
-    model = fitted.model
-    if not model.event or WEIGHTS not in fitted.all_values:
-        return pd.DataFrame()
-    data = {"markers": {}, "event": model.event.data(fitted.trial, 1)}
-    weights, occupied = fitted.all_values[WEIGHTS], []
-    for p, effects in fitted.with_effects(len(fitted.trial) * weights.shape[1] ** 2, most=100):
-        alone = np.vstack(
-            [
-                fitted.evaluator.log_likelihoods(p | {WEIGHTS: only}, effects, data)
-                for only in np.eye(weights.shape[1])
-            ]
-        )
-        scores = np.nan_to_num(alone, nan=-np.inf) + np.log(p[WEIGHTS].clip(1e-300))[:, None]
-        occupied.append(len(np.unique(np.argmax(scores + rng.gumbel(size=alone.shape), axis=0))))
-    found = {"occupied components": np.array(occupied), "weight of the last stick": weights[:, -1]}
-    return pd.DataFrame(
-        {"quantity": name, "components": weights.shape[1], "mean": draws.mean(), **bands(draws)}
-        for name, draws in found.items()
-    )

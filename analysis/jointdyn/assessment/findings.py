@@ -13,11 +13,7 @@ from jointdyn.assessment.verdicts import judge
 from jointdyn.assessment.wording import NO_VERDICT, OWN_UNITS
 from jointdyn.inference.stored import Fit
 from jointdyn.model.association import EstimatedFeature, Feature, RawEffect, StandardisedEffect
-from jointdyn.model.biexponential import Biexponential
-from jointdyn.model.causes import Cause, Predictor
 from jointdyn.model.effects import SD
-from jointdyn.model.failure_time import FailureTime
-from jointdyn.model.hazard import Hazard
 from jointdyn.model.population import one_draw
 from jointdyn.model.regression import Rows
 from jointdyn.model.tensors import Array
@@ -56,20 +52,10 @@ class Finding:
         return row if fit.converged else row | {"verdict": NO_VERDICT, "between": ""}
 
 
-def predictors(cause: Cause) -> list[tuple[str, Predictor]]:
-    """A cause's linear predictors, each with what its exponential multiplies."""
-    if isinstance(cause, FailureTime):
-        return [("time", cause.predictor)]
-    assert isinstance(cause, Hazard)
-    if cause.is_tied:
-        return [("hazard and acceleration", cause.hazard_scale)]
-    return [("hazard", cause.hazard_scale), ("acceleration", cause.time_scale)]
-
-
 def findings_of(fitted: Fitted, rule: Findings) -> list[Finding]:
     """A parameter that the rule names is judged in its own units, and not per SD."""
     known = set(fitted.fit.summary["parameter"])
-    found = {item.parameter: item for item in (*_on_rates(fitted), *_on_events(fitted))}
+    found = {item.parameter: item for item in (*_on_markers(fitted), *_on_events(fitted))}
     found |= {name: Finding(name, "", name, OWN_UNITS) for name in rule.parameters if name in known}
     return list(found.values())
 
@@ -87,27 +73,16 @@ def findings_table(fitted: Fitted, rule: Findings) -> pd.DataFrame:
     )
 
 
-def _on_rates(fitted: Fitted) -> Iterator[Finding]:
+def _on_markers(fitted: Fitted) -> Iterator[Finding]:
     for name, marker in fitted.model.markers.items():
-        curve = marker.curve
-        if not isinstance(curve, Biexponential):
-            continue
-        scale, typical = "rate", 1.0
-        if not curve.has_log_link:
-            rates = fitted.at_average_effects(curve.rates, fitted.average_design(name, np.zeros(1)))
-            scale, typical = "relative rate", abs(rates[0].mean())
-        for term, driver in curve.drivers.items():
-            sd = driver.scale * fitted.model.scalings[term].scale
-            yield Finding(
-                f"{curve.rate1}:{term}", name, term, scale, driver.scale / typical, None, sd
-            )
+        yield from (Finding(outcome=name, **found) for found in marker.curve.findings(fitted))
 
 
 def _on_events(fitted: Fitted) -> Iterator[Finding]:
     model = fitted.model
     sd_names = next(parameter.labels for parameter in model.parameters if parameter.key == SD)
     for cause in model.causes:
-        for scale, predictor in predictors(cause):
+        for scale, predictor in cause.predictors().items():
             for key, feature in predictor.features.items():
                 about = (key, cause.name, feature.label, scale)
                 marker = feature.label.rstrip(")").rpartition("(")[2]

@@ -7,7 +7,7 @@ from scipy import special
 from jointdyn.assessment.draws import Fitted, evenly
 from jointdyn.assessment.tables import round_step
 from jointdyn.inference.diagnostics import bands
-from jointdyn.model.outcomes import ErrorLaw, Poisson
+from jointdyn.model.families.base import standardised
 from jointdyn.model.tensors import Array, Arrays
 
 _SHOWN_SUBJECTS, _CURVE_POINTS = 12, 50
@@ -20,6 +20,7 @@ _FEWEST_IN_A_PERIOD, _PERIODS = 5, 8
 def marker_tables(fitted: Fitted, name: str, rng: np.random.Generator) -> dict[str, pd.DataFrame]:
     """Everything here is conditional on the subjects' effects, so dropout does not bias it."""
     rows, marker = fitted.trial.measurements[name], fitted.model.markers[name]
+    family = marker.family
     evaluator, design = fitted.evaluator, marker.curve.design(fitted.visits(name))
     value, censoring = rows["value"].to_numpy(), rows["censoring"].to_numpy()
     lower, upper = rows["lower_limit"].to_numpy(), rows["upper_limit"].to_numpy()
@@ -32,33 +33,28 @@ def marker_tables(fitted: Fitted, name: str, rng: np.random.Generator) -> dict[s
     def statistics(values: Array, beyond: Array, expected: Array) -> dict[str, float]:
         """The mean and SD are left out: with effects for each subject, any model matches them."""
         errors = values - expected.clip(lower, upper)
-        found, errors = {"size of errors": errors.std() * scale}, _standardised(errors)
+        found, errors = {"size of errors": errors.std() * scale}, standardised(errors)
         sums = np.bincount(period, errors)
         found["drift of errors over time"] = np.sum(sums**2 / np.bincount(period))
         if len(follows):
             found["serial correlation of errors"] = np.mean(errors[follows] * errors[follows + 1])
-        if isinstance(marker.outcome, ErrorLaw):
-            del found["size of errors"]  # which has a parameter of its own
-            found["skewness of errors"] = np.mean(errors * errors**2)
-            found["kurtosis of errors"] = np.mean((errors**2) ** 2)
-            sizes = _standardised(np.abs(errors)) * _standardised(expected)
-            found["growth of errors with the level"] = sizes.mean()
-        elif isinstance(marker.outcome, Poisson):
-            found["share of zeros"] = np.mean(values == 0)
+        if family.has_error_size:
+            del found["size of errors"]
+        found |= family.statistics(values, errors, expected)
         if is_limited:
             found["share beyond a limit"] = beyond.mean()
         return found
 
     total = np.zeros(len(rows))
     deviances, quantiles, by_period, observed, replicated = [], [], [], [], []
-    cost = 4 if isinstance(marker.outcome, ErrorLaw) else _RANKED_AMONG
+    cost = 4 if family.has_cdf else _RANKED_AMONG
     for p, effects in fitted.with_effects(cost * len(rows), most=400):
         mean, log_u = (
             evaluator.curve(name, p, effects, design),
             evaluator.log_u(name, effects, design),
         )
-        expected = marker.outcome.expected(mean)
-        free = marker.outcome.draw(rng, p, mean, log_u)
+        expected = family.expected(mean)
+        free = family.draw(rng, p, mean, log_u)
         again = free.clip(lower, upper)
         residual = _quantile_residuals(fitted, name, p, mean, log_u, rng)
         total += expected
@@ -88,23 +84,19 @@ def marker_tables(fitted: Fitted, name: str, rng: np.random.Generator) -> dict[s
     return {key: table.assign(marker=name) for key, table in tables.items()}
 
 
-def _standardised(values: Array) -> Array:
-    return (values - values.mean()) / (values.std() or 1)
-
-
 def _quantile_residuals(
     fitted: Fitted, name: str, p: Arrays, mean: Array, log_u: Array, rng: np.random.Generator
 ) -> Array:
     """A censored or discrete value is placed at random in the range of its probabilities."""
-    rows, outcome = fitted.trial.measurements[name], fitted.model.markers[name].outcome
+    rows, family = fitted.trial.measurements[name], fitted.model.markers[name].family
     value, side = rows["value"].to_numpy(), rows["censoring"].to_numpy()
     uniform = rng.random(len(rows))
-    if isinstance(outcome, ErrorLaw):
+    if family.has_cdf:
         below = np.exp(fitted.evaluator.log_cdf(name, p, value, mean, log_u))
         level = np.select([side < 0, side > 0], [uniform * below, 1 - uniform * (1 - below)], below)
     else:
         # A value's rank among its replicates is exactly uniform, and needs no CDF.
-        others = outcome.draw(rng, p, np.tile(mean, (_RANKED_AMONG, 1)), log_u)
+        others = family.draw(rng, p, np.tile(mean, (_RANKED_AMONG, 1)), log_u)
         ties = (others == value).sum(axis=0) + 1
         level = ((others < value).sum(axis=0) + uniform * ties) / (_RANKED_AMONG + 1)
     return special.ndtri(level.clip(1e-15, 1 - 1e-15))
@@ -148,7 +140,7 @@ def _individual_curves(fitted: Fitted, name: str) -> pd.DataFrame:
     rows = rows.at(np.arange(len(rows)), grid.ravel())
     design = marker.curve.design(rows)
     curves = [
-        marker.outcome.expected(fitted.evaluator.curve(name, p, effects, design))
+        marker.family.expected(fitted.evaluator.curve(name, p, effects, design))
         for p, effects in fitted.with_effects(len(rows) + 10 * len(fitted.trial))
     ]
     table = {"id": fitted.trial.ids[rows.subject], "time": rows.time}
@@ -159,5 +151,5 @@ def _typical_course(fitted: Fitted, name: str) -> pd.DataFrame:
     marker, times = fitted.model.markers[name], fitted.grid(name)
     curves = fitted.at_average_effects(marker.curve.value, fitted.average_design(name, times))
     return pd.DataFrame(
-        {"time": times} | bands(fitted.unscaled(name, marker.outcome.expected(curves)))
+        {"time": times} | bands(fitted.unscaled(name, marker.family.expected(curves)))
     )

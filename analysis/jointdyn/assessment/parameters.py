@@ -4,12 +4,10 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from jointdyn.assessment.findings import predictors
 from jointdyn.assessment.tables import stack
 from jointdyn.assessment.wording import FROM_PRIOR, IDENTIFIED, IN_COMBINATION
 from jointdyn.inference.diagnostics import bands
 from jointdyn.inference.stored import Fit
-from jointdyn.model.hazard import PARAMETRIC
 from jointdyn.model.parameters import Parameter
 from jointdyn.model.tensors import Array
 
@@ -25,7 +23,7 @@ def ratios_table(fit: Fit) -> pd.DataFrame:
     """
     rows = []
     for cause in fit.model.causes:
-        for scale, predictor in predictors(cause):
+        for scale, predictor in cause.predictors().items():
             covariates = predictor.covariates
             labels = [item.labels for item in fit.model.parameters if item.key == covariates.key]
             terms = dict(zip(labels[0] if labels else (), covariates.names, strict=True))
@@ -45,13 +43,9 @@ def ratios_table(fit: Fit) -> pd.DataFrame:
 
 def identification_table(fit: Fit) -> pd.DataFrame:
     """For each parametric baseline. Positive parameters are judged on the log scale."""
-    event, tables = fit.model.study.event, []
-    if event is None or event.baseline not in PARAMETRIC:
-        return pd.DataFrame()
+    tables = []
     for cause in fit.model.causes:
-        own = [
-            item for item in fit.model.parameters if item.key.startswith(f"{cause.name}.baseline.")
-        ]
+        own = [item for item in fit.model.parameters if item.key in cause.doubtful]
         posterior, prior = (
             {item.key: _unbounded(item, fit.draws(item.key, group).ravel()) for item in own}
             for group in ("posterior", "prior")

@@ -4,10 +4,9 @@ import numpy as np
 import pandas as pd
 
 from jointdyn.assessment.draws import Fitted, evenly
-from jointdyn.assessment.events import curve_table, event_grid, hazard_increments, pooled_incidence
+from jointdyn.assessment.events import curve_table, hazard_increments, pooled_incidence
 from jointdyn.assessment.tables import stack
 from jointdyn.inference.diagnostics import bands
-from jointdyn.model.outcomes import Bernoulli
 from jointdyn.model.population import one_draw
 from jointdyn.model.pymc_model import draw_priors
 from jointdyn.model.tensors import Array, Arrays, Tree
@@ -38,7 +37,7 @@ def prior_predictive_tables(fitted: Fitted, rng: np.random.Generator) -> dict[st
             markers.append(pd.DataFrame(columns))
         tables = {"prior_markers": stack(markers)}
         if fitted.model.event and fitted.trial.events is not None:
-            times = event_grid(fitted.trial.events)
+            times = fitted.event_grid()
             increments, entry = hazard_increments(few, subjects, times), np.zeros(len(subjects))
             curves = _defined(
                 np.array([pooled_incidence(increments(*pair), entry, times) for pair in pairs])
@@ -55,13 +54,11 @@ def _measured(
     fitted: Fitted, name: str, p: Arrays, effects: Array, design: Tree, rng: np.random.Generator
 ) -> Array:
     """For a yes-or-no marker its probability, since quantiles of 0 and 1 show nothing."""
-    outcome, mean = (
-        fitted.model.markers[name].outcome,
-        fitted.evaluator.curve(name, p, effects, design),
-    )
-    if isinstance(outcome, Bernoulli) or not np.isfinite(mean).all():
-        return outcome.expected(mean)
-    return outcome.draw(rng, p, mean, fitted.evaluator.log_u(name, effects, design))
+    family = fitted.model.markers[name].family
+    mean = fitted.evaluator.curve(name, p, effects, design)
+    if family.is_binary or not np.isfinite(mean).all():
+        return family.expected(mean)
+    return family.draw(rng, p, mean, fitted.evaluator.log_u(name, effects, design))
 
 
 def _defined(draws: Array) -> Array:

@@ -12,9 +12,6 @@ from jointdyn.assessment.findings import Finding
 from jointdyn.assessment.wording import NO_VERDICT
 from jointdyn.inference.diagnostics import pareto_k_limit
 from jointdyn.inference.stored import Fit
-from jointdyn.model.biexponential import Biexponential
-from jointdyn.model.hazard import Hazard
-from jointdyn.model.smooth_baselines import PenalisedBaseline
 from jointdyn.model.tensors import Array
 from jointdyn.study.findings import Findings
 
@@ -79,24 +76,15 @@ def sensitivity_table(
 def _scenarios(fit: Fit, findings: list[Finding]) -> Iterator[Scenario]:
     model = fit.model
     # A mixture's sticks and a spline's terms have laws that are the model's, not priors to doubt.
-    latent = {item.key for item in model.parameters if item.exchangeable} | {
-        cause.baseline.terms
-        for cause in model.causes
-        if isinstance(cause, Hazard) and isinstance(cause.baseline, PenalisedBaseline)
-    }
+    latent = {item.key for item in model.parameters if item.exchangeable}
+    latent |= {key for part in model.every_part for key in part.latent}
     every = tuple(item.key for item in model.parameters if item.key not in latent)
     yield from (Scenario("all priors", every, power, findings) for power in _POWERS_OF_ALL)
-    curves = [marker.curve for marker in model.markers.values()]
-    if rates := tuple(
-        key
-        for curve in curves
-        if isinstance(curve, Biexponential)
-        for key in (curve.rate1, curve.rate2)
-    ):
-        yield from (
-            Scenario("priors on the decay rates", rates, power, findings)
-            for power in _POWERS_OF_FEW
-        )
+    groups: dict[str, tuple[str, ...]] = {}
+    for part in model.every_part:
+        groups |= {name: groups.get(name, ()) + keys for name, keys in part.prior_groups().items()}
+    for name, keys in groups.items():
+        yield from (Scenario(name, keys, power, findings) for power in _POWERS_OF_FEW)
     for finding in findings:
         if own := tuple(item.key for item in model.parameters if finding.parameter in item.labels):
             yield from (

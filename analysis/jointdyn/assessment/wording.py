@@ -1,10 +1,10 @@
 """What the tables' terms are called in figures and in the report."""
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from jointdyn.study.parts import Marker
+from jointdyn.errors import InputError
+from jointdyn.study.association import parse_term
 from jointdyn.study.schema import Study
 
 IDENTIFIED, IN_COMBINATION, FROM_PRIOR = "identified", "only in combination", "not identified"
@@ -19,23 +19,7 @@ RATIOS = {
     "acceleration": "acceleration factor",
     "hazard and acceleration": "acceleration factor",
 }
-_DECAY_EFFECTS = {
-    "log_level1": "first-phase level",
-    "log_level2": "second-phase level",
-    "log_rate1": "first-phase decay rate",
-    "rate1": "first-phase decay rate",
-    "rate2": "second-phase decay rate",
-}
 _FEATURES = {"value": "current {}", "slope": "current slope of {}", "area": "average {} so far"}
-_LAWS = {
-    "normal": "normal errors",
-    "skew_normal": "skew-normal errors",
-    "student_t": "Student t errors",
-    "skew_t": "skew-t errors",
-    "bernoulli": "Bernoulli outcome",
-    "poisson": "Poisson outcome",
-    "negative_binomial": "negative binomial outcome",
-}
 
 
 def shown_fit(primary: str, finished: Sequence[str]) -> str:
@@ -43,20 +27,25 @@ def shown_fit(primary: str, finished: Sequence[str]) -> str:
     return primary if primary in finished or not finished else finished[0]
 
 
-def law_name(marker: Marker) -> str:
-    return _LAWS[marker.error if marker.outcome == "continuous" else marker.outcome]
-
-
 def term_name(study: Study, term: str) -> str:
     """An association's term in words, such as "slope of cd4" for `cd4.time`."""
-    if call := re.fullmatch(r"(value|slope|area)\((\w+)\)", term):
-        return _FEATURES[call[1]].format(call[2])
-    marker, _, effect = term.partition(".")
-    if any(item.name == marker and item.mean == "biexponential" for item in study.markers):
-        return _DECAY_EFFECTS.get(effect, term)
-    return {"Intercept": f"starting level of {marker}", "time": f"slope of {marker}"}.get(
-        effect, term
-    )
+    try:
+        kind, name, effect = parse_term(term)
+    except InputError:  # a marker or a covariate
+        return term
+    if effect is None:
+        return _FEATURES[kind].format(name)
+    for marker in study.markers:
+        if marker.name == name and effect in marker.curve.effect_words:
+            return marker.curve.effect_words[effect].format(name)
+    return term
+
+
+def target_name(study: Study, finding: Mapping[str, Any] | Any) -> str:
+    """What a finding's term acts on: a quantity of a marker's mean, or a cause of the event."""
+    if finding["outcome"].partition(".")[0] == "event":
+        return cause_name(finding["outcome"])
+    return term_name(study, finding["parameter"].partition(":")[0])
 
 
 def cause_name(cause: str) -> str:
@@ -66,11 +55,8 @@ def cause_name(cause: str) -> str:
 def finding_name(study: Study, finding: Mapping[str, Any] | Any) -> str:
     if finding["scale"] == OWN_UNITS:
         return finding["parameter"]
-    if finding["scale"].endswith("rate"):
-        return f"{finding['term']} \N{RIGHTWARDS ARROW} first-phase decay rate"
-    return (
-        f"{term_name(study, finding['term'])} \N{RIGHTWARDS ARROW} {cause_name(finding['outcome'])}"
-    )
+    term = term_name(study, finding["term"])
+    return f"{term} \N{RIGHTWARDS ARROW} {target_name(study, finding)}"
 
 
 def measure_name(scale: str) -> str:

@@ -57,7 +57,7 @@ def examine(
         return
     for marker in study.markers:
         _variation(records, marker, series[marker.name])
-        if marker.outcome == "continuous":
+        if marker.family.has_cdf:
             _extremes(records, marker, series[marker.name])
     if study.event is not None and events is not None:
         _tied_times(records, study.event, events)
@@ -77,7 +77,7 @@ def _variation(records: Records, marker: Marker, rows: pd.DataFrame) -> None:
             "Check its `value` column and its limits, which are on the recorded scale."
         )
     elif rows.drop_duplicates(["subject", "value", "censoring"])["subject"].is_unique:
-        if marker.outcome == "continuous" and not rows["subject"][rows["beyond"] == 0].is_unique:
+        if not marker.family.is_whole and not rows["subject"][rows["beyond"] == 0].is_unique:
             ledger.problems.append(
                 f"{place} is constant within every subject, so the size of its errors cannot be "
                 "estimated. Give the column that changes by visit, or use this one as a covariate."

@@ -53,11 +53,8 @@ def _marker(marker: Marker, trial: Trial) -> Iterator[str]:
     yield f"marker {marker.name}: {value}, {_span(values)}, at times {_span(rows['time'])}"
     if marker.standardise:
         yield f"  standardised by mean {scaling.centre:.5g} and SD {scaling.scale:.5g}"
-    law = (
-        f"{marker.error} errors" if marker.outcome == "continuous" else f"{marker.outcome} outcome"
-    )
     formulas = "; ".join(f"{key}: {formula}" for key, formula in marker.formulas.items())
-    yield f"  {marker.mean} mean, {law}; {formulas}"
+    yield f"  {marker.mean} mean, {marker.family.summary}; {formulas}"
 
 
 def _event(event: Event, events: pd.DataFrame) -> Iterator[str]:
@@ -70,12 +67,6 @@ def _event(event: Event, events: pd.DataFrame) -> Iterator[str]:
         what = f"between {event.lower} and {event.upper}"
     ends = events["upper"][events["cause"] > 0]
     yield f"event: {what}; {len(ends):,} events, seen at times {_span(ends)}"
-    is_aft = event.model == "accelerated_failure_time"
-    shape = f"{event.law} law" if is_aft else f"{event.baseline} baseline"
     association = ", ".join(event.association) or "none"
-    yield f"  {event.model}, {shape}; covariates: {event.covariates}; association: {association}"
-    if event.tie_scales:
-        yield "  the same terms act on the time scale"
-    elif event.model == "general_hazard":
-        association = ", ".join(event.time_scale_association) or "none"
-        yield f"  time scale: covariates: {event.time_scale_covariates}; association: {association}"
+    yield f"  {event.part.summary}; covariates: {event.covariates}; association: {association}"
+    yield from (f"  {line}" for line in event.part.details())

@@ -1,6 +1,7 @@
 """Whether a study's formulas give designs that can be estimated on a trial."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -13,15 +14,15 @@ from jointdyn.data.trial import Trial, covariates_at
 from jointdyn.errors import InputError
 from jointdyn.study.approach import users_of
 from jointdyn.study.association import parse_term
-from jointdyn.study.formulas import formula_names
+from jointdyn.study.formulas import formula_names, is_added_slope
 from jointdyn.study.messages import listing, nearest
 from jointdyn.study.parts import Event
 from jointdyn.study.schema import Study
 
 MAX_EFFECTS = 50
 _BLOCK_ROWS = 20_000
-_FEWEST_EVENT_TIMES = 5
 _TOLERANCE = 1e-7
+# The formulas of a linear curve.
 _OF_TIME = ("fixed", "random")
 
 Codings = dict[tuple[str, str], Coding]  # by part and key
@@ -34,7 +35,7 @@ def design_problems(study: Study, trial: Trial) -> list[str]:
         problems = list(_formulas(study, trial, codings))
         if study.event and trial.events is not None:
             problems += _sparse_causes(study.event, trial.events)
-            for term in [*study.event.association, *study.event.time_scale_association]:
+            for term in chain(*study.event.associations.values()):
                 problems += _bad_association(study.event, term, codings, trial)
             problems = problems or list(_collinear_associations(study.event, codings, trial))
     return problems
@@ -42,23 +43,25 @@ def design_problems(study: Study, trial: Trial) -> list[str]:
 
 def _formulas(study: Study, trial: Trial, codings: Codings) -> Iterator[str]:
     parts = {marker.name: marker.formulas for marker in study.markers}
+    timed = {(m.name, key) for m in study.markers for key in m.curve.timed_keys}
+    naming = {(m.name, key) for m in study.markers for key in m.curve.marker_keys}
     for part, formulas in (parts | {"event": study.event.formulas if study.event else {}}).items():
         for key, formula in formulas.items():
             where, names = f"{part}.{key} ({formula[:200]})", formula_names(formula)
             if plain_name(study.data.id) in map(plain_name, set(names) & set(trial.covariates)):
                 yield f"{where}: ids would be stored with the fit. Use a covariate, or `random`."
                 continue
-            if key == "first_rate":
+            if (part, key) in naming:
                 formula = " - ".join([formula, *(name for name in names if name in parts)])
-            visits = trial.measurements[part] if key in _OF_TIME else None
+            visits = trial.measurements[part] if (part, key) in timed else None
             try:
                 coding, problems = _examine(formula, trial, visits, key)
             except InputError as error:
                 yield f"{where}: {error}"
                 continue
-            if key in _OF_TIME and (reader := _reader(study, part)):
+            if (part, key) in timed and (reader := _reader(study, part)):
                 problems[:0] = spike_problems(coding, trial.covariates, _end(trial), reader)
-            if key not in _OF_TIME and "Intercept" not in coding.names:
+            if (part, key) not in timed and "Intercept" not in coding.names:
                 problems.append("this formula needs its intercept. Remove the 0 or -1.")
             yield from (f"{where}: {problem}" for problem in problems)
             codings |= {} if problems else {(part, key): coding}
@@ -87,7 +90,7 @@ def _bad_association(event: Event, term: str, codings: Codings, trial: Trial) ->
     if effect and _tight(effect) not in map(_tight, random):
         yield f"event: {marker}.random has no effect {effect!r}. {nearest(effect, random)}"
     holds_mean_slope = "time" not in fixed and any(map(is_added_slope, fixed))
-    if effect == "time" and holds_mean_slope and event.model != "accelerated_failure_time":
+    if effect == "time" and holds_mean_slope and not event.part.standardises_effects:
         yield (
             f"event: {term} is a subject's slope less the population's, and {marker}.fixed has "
             "no population slope. Add time to it, as in time * arm."
@@ -104,11 +107,6 @@ def _bad_association(event: Event, term: str, codings: Codings, trial: Trial) ->
                 f"event: {term} is not finite where {listing(names, 3)} in {marker}.{key} starts "
                 "or jumps. Use a term with a finite slope, such as log(time + 1) or C(time)."
             )
-
-
-def is_added_slope(column: str) -> bool:
-    """Whether a column is time by a covariate, which adds to a subject's own slope."""
-    return ":" in column and "time" in column.split(":")
 
 
 def _collinear_associations(event: Event, codings: Codings, trial: Trial) -> Iterator[str]:
@@ -156,15 +154,9 @@ def _collinear_associations(event: Event, codings: Codings, trial: Trial) -> Ite
 
 
 def _sparse_causes(event: Event, events: pd.DataFrame) -> Iterator[str]:
-    if event.baseline not in ("piecewise", "spline"):
-        return
     for code, cause in enumerate(event.causes or ["the event"], 1):
         times = events["upper"][events["cause"] == code].nunique()
-        if times < _FEWEST_EVENT_TIMES:
-            yield (
-                f"event.baseline: a {event.baseline} baseline needs {_FEWEST_EVENT_TIMES} or more "
-                f"distinct event times for its knots, and {cause} has {times}. Use weibull."
-            )
+        yield from (f"event.{why}" for why in event.part.too_few(times, cause))
 
 
 def _tight(name: str) -> str:

@@ -10,7 +10,7 @@ from jointdyn.data.ledger import Floats, Mask
 from jointdyn.data.limits import MAX_NUMBER
 from jointdyn.data.records import SAME, Records
 from jointdyn.data.table import Table
-from jointdyn.data.trial import Scaling
+from jointdyn.data.trial import Scaling, Trial
 from jointdyn.data.visits import settle_repeats, usable_rows
 from jointdyn.study.parts import Marker
 
@@ -20,6 +20,7 @@ MEASUREMENT_COLUMNS = ["subject", "time", "value", "censoring", "lower_limit", "
 # -1 or +1 where a row lies beyond a limit, or is unflagged and equal to a stated one.
 _SIDES = ["censoring", "beyond", "on_limit"]
 _LIMITS = {-1: ("lower_limit", "censored_below"), 1: ("upper_limit", "censored_above")}
+_BEYOND = {-1: "of these, under the lower limit", 1: "of these, over the upper limit"}
 # No assay reports a load of more copies than ten to this power.
 _MOST_LOG10 = 12
 
@@ -45,22 +46,29 @@ def read_marker(
     records.refuse_rows(visits, censored, marker.value, what, remedy)
     undefined &= ~censored
     records.drop_rows(name, "outside_transform", undefined, marker.value, what)
-    if marker.mean == "biexponential":
-        what = f"{name} is measured before time 0, where its decay has not begun"
+    if why := marker.curve.not_before_zero:
+        what = f"{name} is measured before time 0, {why}"
         remedy = "Count time from the start of treatment, or set `data.rules.negative_time: drop`."
         records.refuse_rows(visits, rows & (time.numbers < 0), records.data.time, what, remedy)
-        if marker.transform == "identity":
-            _refuse_raw_loads(records, marker, series["value"].where(rows))
+    if marker.curve.is_read_as_log10:
+        _refuse_raw_loads(records, marker, series["value"].where(rows))
     series.insert(0, "subject", visits.subject)
     series.insert(1, "time", time.numbers + 0.0)
     series = settle_repeats(records, name, marker.value, series[rows & ~undefined])
-    if marker.outcome != "continuous" and (series["value"] % 1 != 0).any():
+    if marker.family.is_whole and (series["value"] % 1 != 0).any():
         records.ledger.problems.append(
             f"{name}: repeated {marker.outcome} values cannot be averaged. "
             "Use `data.rules.repeated_visit: keep`."
         )
     _count(records, marker, series)
     return series.reset_index(drop=True)
+
+
+def has_limit(marker: Marker, trial: Trial) -> bool:
+    """Whether the study states a limit or a flag, or else a cell such as `<50` shows one."""
+    counted = (count.what for count in trial.counts if count.part == marker.name)
+    stated = any(getattr(marker, key) is not None for keys in _LIMITS.values() for key in keys)
+    return stated or any(what.startswith(tuple(_BEYOND.values())) for what in counted)
 
 
 def scaling_of(marker: Marker, series: pd.DataFrame) -> Scaling:
@@ -94,23 +102,21 @@ def _recorded(records: Records, marker: Marker) -> pd.DataFrame:
 def _values(records: Records, table: Table, marker: Marker) -> tuple[Floats, NDArray[np.int64]]:
     key = f"{marker.name}.value"
     column = bare_column(table, marker.value, key)
-    if column is not None and marker.outcome == "continuous":
+    if column is not None and marker.family.has_cdf:
         value, side = column.lab_values()
         side = np.where(column.spoiled, 0, side)
     else:
-        truth = marker.outcome == "bernoulli"
-        value = evaluate(table, marker.value, key, truth, records.whole).numbers
+        value = evaluate(table, marker.value, key, marker.family.is_binary, records.whole).numbers
         side = np.zeros(len(table), np.int64)
     if column is not None:
         column.refuse_codes_for_missing(value)
     bad, what = np.abs(value) > MAX_NUMBER, "the value is infinite or far too large"
     records.refuse_rows(table, bad, marker.value, what, "Correct or empty it.")
     value = np.where(bad, np.nan, value)
-    if marker.outcome in ("poisson", "negative_binomial"):
-        bad = (value < 0) | (value % 1 > 0)
-        what = "a count must be a whole number, 0 or more"
-        records.refuse_rows(table, bad, marker.value, what, "Correct it, or change `outcome`.")
-    return np.where(bad, np.nan, value), side
+    for bad, what, remedy in marker.family.impossible(value):
+        records.refuse_rows(table, bad, marker.value, what, remedy)
+        value = np.where(bad, np.nan, value)
+    return value, side
 
 
 def _flagged(
@@ -141,10 +147,6 @@ def _limited(
     beyond = np.select([side != 0, value < lower, value > upper], [side, -1, 1], 0)
     if marker.at_limit is not None:
         beyond = np.where(on_limit != 0, on_limit * (marker.at_limit == "censored"), beyond)
-    if marker.at_limit == "censored" and marker.lower_limit is marker.upper_limit is None:
-        records.ledger.problems.append(
-            f"{marker.name}.at_limit: no limit is stated. Give lower_limit or upper_limit."
-        )
     inside = {"over_lower": value - lower, "under_upper": upper - value}
     at_limit = np.select([beyond < 0, beyond > 0], [lower, upper], value)
     crossed = ~np.isnan(at_limit) & (lower >= upper)
@@ -156,7 +158,7 @@ def _limited(
         # The model then takes every value as measured, so it knows of no limit.
         if marker.beyond_limit == "as_recorded":
             at_limit = np.where(np.isnan(value), at_limit, value)
-        elif marker.mean == "biexponential" and marker.transform == "identity":
+        elif marker.curve.is_read_as_log10:
             at_limit = np.where(beyond < 0, at_limit - np.log10(2), at_limit)
         else:
             at_limit = np.where(beyond < 0, at_limit / 2, at_limit)
@@ -226,8 +228,8 @@ def _refuse_raw_loads(records: Records, marker: Marker, values: pd.Series) -> No
 def _count(records: Records, marker: Marker, series: pd.DataFrame) -> None:
     ledger, name = records.ledger, marker.name
     ledger.count(name, "kept", "rows", len(series), always=True)
-    for side, where in ((-1, "under the lower"), (1, "over the upper")):
-        what = f"of these, {where} limit ({marker.beyond_limit.replace('_', ' ')})"
+    for side, where in _BEYOND.items():
+        what = f"{where} ({marker.beyond_limit.replace('_', ' ')})"
         ledger.count(name, what, "rows", int((series["beyond"] == side).sum()))
     settled = (series["on_limit"] != 0) & (series["beyond"] == 0)
     ledger.count(name, "of these, equal to a limit (measured)", "rows", int(settled.sum()))

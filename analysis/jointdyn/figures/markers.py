@@ -33,7 +33,7 @@ def trajectories(sheet: Sheet, markers: list[Marker], fitted: pd.DataFrame) -> N
         ids = rows["id"].unique()
         chosen = ids[:: -(-len(ids) // _MOST_LINES)]
         rows = rows.loc[rows["id"].isin(chosen), ["marker", "id", "time", "observed", "censoring"]]
-        if marker.outcome != "bernoulli":
+        if not marker.family.is_binary:
             lines = [own[["time", "observed"]].to_numpy() for _, own in rows.groupby("id")]
             axes.add_collection(LineCollection(lines, color=BLUE, alpha=0.35, linewidth=0.7))
         _points(axes, rows["time"], rows, size=4, colour=BLUE)
@@ -52,7 +52,7 @@ def distributions(sheet: Sheet, markers: list[Marker], fitted: pd.DataFrame) -> 
     for axes, marker in zip(panels, markers, strict=True):
         rows = fitted[fitted["marker"] == marker.name]
         step = round_step((np.ptp(rows["observed"]) or 1) / 35)
-        discrete = marker.outcome != "continuous"
+        discrete = marker.family.is_whole
         step = max(step, 1) if discrete else step
         cell = np.floor(rows["observed"] / step + 1e-9).rename("cell")
         counts = rows["censoring"].ne(0).groupby(cell).agg(["size", "sum"])
@@ -119,7 +119,7 @@ def observed_against_fitted(sheet: Sheet, markers: list[Marker], fitted: pd.Data
         # At random, since every k-th row could be the same visit of each subject.
         rows = rows.sample(min(len(rows), _MOST_POINTS), random_state=0).sort_index()
         _points(left, rows["fitted"], rows, size=6, colour=BLUE)
-        if marker.outcome == "bernoulli":
+        if marker.family.is_binary:
             tenths = rows.groupby(np.ceil(10 * rows["fitted"].rank(pct=True)))
             left.plot(
                 tenths["fitted"].mean(), tenths["observed"].mean(), "o", color=INK, markersize=4

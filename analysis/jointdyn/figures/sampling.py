@@ -65,9 +65,7 @@ def prior_predictions(
         )
         if reach > 50 * size:
             _squeezed_axis(axes, size, reach)
-        axes.set(
-            ylabel=f"P({marker.name})" if marker.outcome == "bernoulli" else marker_label(marker)
-        )
+        axes.set(ylabel=f"P({marker.name})" if marker.family.is_binary else marker_label(marker))
     for axes, rows in zip(panels[len(markers) :], causes, strict=True):
         _prior_bands(axes, rows)
         nonparametric_curve(axes, rows)

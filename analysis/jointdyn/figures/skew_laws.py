@@ -6,11 +6,8 @@ import pandas as pd
 from jointdyn.assessment.tables import stack
 from jointdyn.figures.sheet import Sheet
 from jointdyn.figures.style import BLUE, INK, RED, legend
-from jointdyn.model.outcomes import ErrorLaw
-from jointdyn.model.parameters import Context
 from jointdyn.model.tensors import numeric
-from jointdyn.study.parts import Marker, Priors
-from jointdyn.study.priors import law
+from jointdyn.study.parts import Marker
 
 _TITLES = {"skew_t": "Skew-t, 4 degrees of freedom", "skew_normal": "Skew-normal"}
 _DELTAS = {-3: (BLUE, "--"), 0: (INK, "-"), 3: (RED, "-.")}
@@ -21,8 +18,7 @@ def skew_densities() -> pd.DataFrame:
     errors, tables = np.arange(-200, 201) / 20, []
     for name in _TITLES:
         marker = Marker.model_validate({"name": "e", "value": "e", "error": name, "tails": "visit"})
-        context = Context(Priors(), 1.0, True, 1.0, {"e.censored": False})
-        log_density = numeric(ErrorLaw(context, marker, law("half_normal", 1), 1.0).log_density)
+        log_density = numeric(marker.family.log_density)
         for delta in _DELTAS:
             p = {"e.sigma": 1.0, "e.delta": float(delta), "e.nu": 4.0}
             density = np.exp(log_density(p, errors, 0.0, 0.0))

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from jointdyn.assessment.tables import gather, read_table, stack
-from jointdyn.assessment.wording import law_name, shown_fit
+from jointdyn.assessment.wording import shown_fit
 from jointdyn.figures import decay, events, intervals, markers, sampling, skew_laws
 from jointdyn.figures.sheet import Sheet
 from jointdyn.study.approach import modelled_markers
@@ -53,9 +53,7 @@ def write_figures(
             if own["truth"].notna().any():
                 intervals.recovery(sheet, own)
         used = [marker for model in models.values() for marker in model.markers]
-        if any(
-            marker.mean == "biexponential" or marker.error.startswith("skew") for marker in used
-        ):
+        if study.findings.published or any("skew_laws" in m.family.figures for m in used):
             skew_laws.skew_laws(sheet)
     return sheet.levels
 
@@ -74,10 +72,8 @@ def _of_one_fit(sheet: Sheet, model: Study, folder: Path) -> None:
         markers.individual_fits(
             sheet, marker, *(t[t["marker"] == marker.name] for t in (fitted, curves))
         )
-        if marker.mean == "biexponential":
-            decay.decay_rates(
-                sheet, marker.name, model.markers, rates[rates["marker"] == marker.name]
-            )
+    for name, own in rates.groupby("marker", sort=False) if len(rates) else ():
+        decay.decay_rates(sheet, str(name), model.markers, own)
 
 
 def _across_fits(sheet: Sheet, models: Mapping[str, Study], finished: Mapping[str, Path]) -> None:
@@ -86,7 +82,7 @@ def _across_fits(sheet: Sheet, models: Mapping[str, Study], finished: Mapping[st
     by_law: dict[tuple[str, str], str] = {}
     for name in sorted(finished, key=lambda name: models[name].event != models[shown].event):
         for marker in modelled_markers(models[name]):
-            by_law.setdefault((marker.name, law_name(marker)), name)
+            by_law.setdefault((marker.name, marker.family.title), name)
     quantiles = gather(finished, "qq")
     panels = [
         quantiles[(quantiles["marker"] == marker) & (quantiles["fit"] == name)].assign(law=law)

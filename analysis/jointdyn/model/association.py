@@ -3,9 +3,10 @@
 import numpy as np
 
 from jointdyn.errors import InputError
-from jointdyn.model.curves import Curve, LinearCurve
-from jointdyn.model.effects import SD, Effect
+from jointdyn.model.effects import SD
 from jointdyn.model.known import EstimatedCurve
+from jointdyn.model.means.base import Curve
+from jointdyn.model.part import Effect
 from jointdyn.model.regression import Rows
 from jointdyn.model.tensors import Array, Tensor, Tensors, Tree
 from jointdyn.study.association import parse_term
@@ -60,19 +61,16 @@ class RawEffect(Feature):
     def __init__(self, effect: Effect, position: int, curve: Curve) -> None:
         self.label, self.depends_on, self.position = effect.label, [effect.label], position
         self.spread = effect.prior_scale / 1.5
-        self.slope_of = curve if isinstance(curve, LinearCurve) and effect.name == "time" else None
+        self.effect, self.curve = effect, curve
 
     def sd(self, p: Tensors) -> Tensor:
         return p[SD][self.position]
 
     def design(self, rows: Rows) -> Tree:
-        return super().design(rows) | (self.slope_of.slope_design(rows) if self.slope_of else {})
+        return super().design(rows) | self.curve.shared_design(self.effect, rows)
 
     def value(self, p: Tensors, b: Tensors, design: Tree) -> Tensor:
-        effect = b[self.label][design["subject"]]
-        if self.slope_of and self.slope_of.fixed.key in design:
-            return effect + self.slope_of.fixed.value(p, design)
-        return effect
+        return self.curve.shared_value(b[self.label][design["subject"]], p, design)
 
 
 class CourseFeature(Feature):
@@ -101,7 +99,7 @@ class CourseFeature(Feature):
     def design(self, rows: Rows) -> Tree:
         times, weights = self._points(rows.time)
         index = np.arange(len(rows))
-        if not isinstance(self.curve, LinearCurve):
+        if not self.curve.is_linear:
             stacked = rows.at(np.tile(index, len(times)), np.concatenate(times))
             return {"curve": self.curve.design(stacked), "weights": weights}
         # A linear curve's points are summed once, in its design.

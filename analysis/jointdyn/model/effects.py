@@ -1,28 +1,16 @@
 """The subjects' random effects and their covariance."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pytensor.tensor as pt
 
 from jointdyn.errors import InputError
-from jointdyn.model.parameters import Context, Part
+from jointdyn.model.parameters import Context
+from jointdyn.model.part import Effect, Part
 from jointdyn.model.special import log_normal_density
 from jointdyn.model.tensors import Array, Tensor, Tensors
 from jointdyn.study.priors import law
 
 SD, CORRELATION, ROOT = "effects.sd", "effects.correlation", "effects.correlation_root"
-
-
-@dataclass(frozen=True)
-class Effect:
-    marker: str
-    name: str
-    prior_scale: float  # of the half-normal default on its SD
-
-    @property
-    def label(self) -> str:
-        return f"{self.marker}.{self.name}"
 
 
 class Effects(Part):

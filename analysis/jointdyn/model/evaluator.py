@@ -11,7 +11,7 @@ import numpy as np
 
 from jointdyn.model.effects import ROOT, SD
 from jointdyn.model.joint import JointModel
-from jointdyn.model.outcomes import ErrorLaw, Term
+from jointdyn.model.part import Term
 from jointdyn.model.tensors import Array, Arrays, Tensor, Tensors, Tree, numeric
 
 
@@ -20,9 +20,7 @@ class Evaluator:
         self.model = model
         self._curves = {name: self.of(marker.curve.value) for name, marker in model.markers.items()}
         self._log_cdfs = {
-            name: numeric(marker.outcome.log_cdf)
-            for name, marker in model.markers.items()
-            if isinstance(marker.outcome, ErrorLaw)
+            name: numeric(marker.family.log_cdf) for name, marker in model.markers.items()
         }
         self._log_survivals = [self.of(cause.log_survival) for cause in model.causes]
         self._log_hazards = [self.of(cause.log_hazard) for cause in model.causes]
@@ -58,12 +56,11 @@ class Evaluator:
     ) -> Array:
         """Before any detection limit."""
         mean, log_u = self.curve(marker, p, effects, design), self.log_u(marker, effects, design)
-        return self.model.markers[marker].outcome.draw(rng, p, mean, log_u)
+        return self.model.markers[marker].family.draw(rng, p, mean, log_u)
 
     def draw_effects(self, rng: np.random.Generator, p: Arrays, subjects: int) -> Array:
         normal = p[SD][:, None] * (p[ROOT] @ rng.standard_normal((len(p[SD]), subjects)))
-        laws = [marker.outcome for marker in self.model.tailed]
-        tails = [law.draw_log_u(rng, p, subjects) for law in laws if isinstance(law, ErrorLaw)]
+        tails = [marker.family.draw_log_u(rng, p, subjects) for marker in self.model.tailed]
         return np.vstack([normal, *tails])
 
     def log_survivals(self, p: Arrays, effects: Array, designs: Tree) -> Array:

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from jointdyn.model.evaluator import Evaluator
-from jointdyn.model.hazard import Hazard
 from jointdyn.model.regression import Rows
 from jointdyn.model.tensors import Array, Arrays, as_arrays
 
@@ -29,9 +28,7 @@ class Incidence:
         self.evaluator, causes = evaluator, evaluator.model.causes
         grid, self.wanted = times, np.broadcast_to(np.arange(times.shape[1]), times.shape)
         if len(causes) > 1 or causes[0].needs_quadrature:
-            breaks = [
-                t for part in causes if isinstance(part, Hazard) for t in part.baseline.breaks()
-            ]
+            breaks = [time for cause in causes for time in cause.breaks()]
             grid, self.wanted = _refined(times, breaks)
         self.steps = [self._steps(at, covariates, grid) for at in range(len(causes))]
 

@@ -8,13 +8,13 @@ import pytensor.tensor as pt
 from jointdyn.data.prepare import kinds_of
 from jointdyn.data.ranges import last_seen, shareable_facts
 from jointdyn.data.trial import Scaling, Trial
-from jointdyn.model.curves import Curve
 from jointdyn.model.effects import ROOT, SD, Effects, normal_log_density
-from jointdyn.model.events import EventModel
+from jointdyn.model.events.likelihood import EventModel
 from jointdyn.model.known import EstimatedCurve, KnownCurve, ObservedCurve, is_known
 from jointdyn.model.markers import MarkerModel
-from jointdyn.model.outcomes import Term
-from jointdyn.model.parameters import Context, Part
+from jointdyn.model.means.base import Curve
+from jointdyn.model.parameters import Context
+from jointdyn.model.part import Part, Term
 from jointdyn.model.tensors import Tensor, Tensors, Tree
 from jointdyn.study.approach import known_markers, modelled_event, modelled_markers, users_of
 from jointdyn.study.schema import Study
@@ -60,8 +60,9 @@ class JointModel:
         self.causes = self.event.causes if self.event else []
         self.tailed = [marker for marker in self.markers.values() if marker.tail_effect]
         self.effect_labels = self.effects.labels + [str(m.tail_effect) for m in self.tailed]
-        outcomes = [marker.outcome for marker in self.markers.values()]
-        self.parts: list[Part] = [*curves.values(), *outcomes, self.effects, *self.causes]
+        families = [marker.family for marker in self.markers.values()]
+        self.parts: list[Part] = [*curves.values(), *families, self.effects, *self.causes]
+        self.every_part = [each for part in self.parts for each in (part, *part.inner)]
         # The likelihood's factors: each marker, then each cause.
         self.factors = [*self.markers, *(cause.name for cause in self.causes)]
         self.parameters, self.constants = context.parameters, context.constants
@@ -101,7 +102,7 @@ class JointModel:
         )
         if not self.tailed:
             return inverse / p[SD]
-        sd = pt.concatenate([p[SD], *(marker.tail_sd(p)[None] for marker in self.tailed)])
+        sd = pt.concatenate([p[SD], *(marker.family.tail_sd(p)[None] for marker in self.tailed)])
         return pt.constant(np.eye(size))[:normal, :normal].set(inverse) / sd
 
     def effects_log_density(self, p: Tensors, effects: Tensor) -> Tensor:
@@ -132,7 +133,7 @@ class JointModel:
     def loadings(self, p: Tensors) -> Tensor:
         """By factor and effect: the factor is nearly a fixed function of loading times effect."""
         rows = [
-            dict.fromkeys(marker.curve.depends_on, 1 / marker.outcome.spread(p))
+            dict.fromkeys(marker.curve.depends_on, 1 / marker.family.spread(p))
             | {str(marker.tail_effect): 1.0}
             for marker in self.markers.values()
         ]

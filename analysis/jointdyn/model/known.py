@@ -12,8 +12,8 @@ import pandas as pd
 
 from jointdyn.data.observed import count_sources, series_of
 from jointdyn.data.trial import Trial
-from jointdyn.model.curves import Curve, LinearCurve
 from jointdyn.model.effects import SD, Effects
+from jointdyn.model.means.base import Curve
 from jointdyn.model.parameters import Context
 from jointdyn.model.regression import Rows
 from jointdyn.model.tensors import Array, Tensor, Tensors, Tree, numeric
@@ -31,7 +31,8 @@ def is_known(name: str) -> bool:
 
 class KnownCurve(Curve):
     def __init__(self, context: Context, marker: Marker) -> None:
-        super().__init__(context, marker)
+        super().__init__(marker)
+        self.declare(context, {})
         self.effects, self.depends_on = [], []
 
     def value(self, p: Tensors, b: Tensors, design: Tree) -> Tensor:
@@ -63,7 +64,8 @@ class EstimatedCurve(KnownCurve):
     def __init__(self, context: Context, marker: Marker) -> None:
         super().__init__(context, marker)
         apart = replace(context, parameters=[], constants={})
-        self.first = LinearCurve(apart, marker)
+        self.first = marker.curve
+        self.first.declare(apart, {})
         Effects(apart, self.first.effects, correlated=False)
         self.parameters = apart.parameters
 

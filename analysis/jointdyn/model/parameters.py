@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from jointdyn.data.trial import Trial
 from jointdyn.errors import InputError
-from jointdyn.model.tensors import Array, Arrays, Tensor, Tensors
+from jointdyn.model.tensors import Array, Arrays
 from jointdyn.study.parts import Priors
 from jointdyn.study.priors import Law, law, names_parameter, parse_law
 
@@ -133,17 +133,3 @@ class Context:
                 f"is {default.support}. Use a law like its default, {default}."
             )
         return chosen
-
-
-class Part:
-    """Pure functions of `p` (population values by key), `b` (an effect a vector) and a design.
-
-    The two hooks below edit `p` in place. They also find the context's constants in it.
-    """
-
-    def straighten(self, p: Tensors) -> Tensor:
-        """From coordinates that suit the sampler to the priors' variables; gives log |Jacobian|."""
-        return 0.0
-
-    def settle(self, p: Tensors) -> None:
-        """From the priors' variables to the values that the likelihood uses and users read."""

@@ -38,7 +38,7 @@ def unit_of(model: Study, term: str) -> dict[str, Any]:
         name = marker.name
         slopes = (f"slope({name})", f"{name}.time")
         if term in (name, f"value({name})", f"area({name})", f"{name}.Intercept", *slopes):
-            scale = marker.transform if marker.outcome == "continuous" else "link"
+            scale = marker.transform if marker.family.link == "identity" else "link"
             return {"scale": scale, "per_time": term in slopes}
     return {}
 

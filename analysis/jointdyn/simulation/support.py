@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from jointdyn.data.sources import baseline_columns
+from jointdyn.model.means import MEANS
 from jointdyn.study.messages import listing
 from jointdyn.study.schema import Study
 from jointdyn.study.simulation import Simulation
@@ -25,11 +26,11 @@ def design_problems(design: Simulation, study: Study) -> Iterator[str]:
             yield f"covariates.{name}: its levels look like numbers. List them in data.levels too."
     if design.entry and study.event is None:
         yield "entry: delayed entry needs an event. Remove the key."
-    decaying = [marker.name for marker in study.markers if marker.mean == "biexponential"]
+    knotted = " or ".join(name for name, mean in MEANS.items() if mean.has_knots)
     owners = {
         "missing": ([marker.name for marker in study.markers], "a"),
         "scalings": ([m.name for m in study.markers if m.standardise], "a standardised"),
-        "knots": (decaying, "a biexponential"),
+        "knots": ([m.name for m in study.markers if m.curve.has_knots], f"a {knotted}"),
     }
     for key, (known, kind) in owners.items():
         for name in getattr(design, key).keys() - set(known):

@@ -1,7 +1,6 @@
 """What each `approach` leaves of the stated model in the likelihood."""
 
 from jointdyn.study.association import parse_term
-from jointdyn.study.formulas import formula_names
 from jointdyn.study.parts import Event, Marker
 from jointdyn.study.schema import Comparison, Study
 
@@ -9,9 +8,8 @@ PLUGGING_IN = ("naive", "two_step")
 
 
 def users_of(study: Study, name: str) -> list[str]:
-    """The markers whose first rate has this marker for a covariate."""
-    decaying = [marker for marker in study.markers if marker.mean == "biexponential"]
-    return [marker.name for marker in decaying if name in formula_names(marker.first_rate)]
+    """The markers whose mean has this marker for a covariate."""
+    return [marker.name for marker in study.markers if name in marker.inputs]
 
 
 def known_markers(study: Study) -> list[Marker]:
@@ -32,8 +30,8 @@ def modelled_event(study: Study) -> Event | None:
         return study.event
     shared = [] if study.approach == "separate" else [m.name for m in modelled_markers(study)]
     kept = {
-        key: [term for term in getattr(study.event, key) if parse_term(term)[1] in shared]
-        for key in ("association", "time_scale_association")
+        key: [term for term in terms if parse_term(term)[1] in shared]
+        for key, terms in study.event.associations.items()
     }
     return study.event.model_copy(update=kept)
 

@@ -10,7 +10,6 @@ from jointdyn.study.syntax import Name, literal, parse, variables
 from jointdyn.study.terms import Terms
 
 if TYPE_CHECKING:
-    from jointdyn.study.parts import Event, Marker
     from jointdyn.study.schema import Study
 
 _SPLINE = ("df", "knots", "Boundary.knots")
@@ -90,15 +89,18 @@ def options_of(call: ast.Call) -> dict[str, Any]:
 def covariate_names(study: "Study") -> list[str]:
     """The baseline covariates that a study's formulas use, as the formulas spell them."""
     markers = {marker.name for marker in study.markers}
-    parts: list[Marker | Event] = [*study.markers, *([study.event] if study.event else [])]
-    found = {
-        name
-        for part in parts
-        for key, formula in part.formulas.items()
-        for name in formula_names(formula)
-        if name != "time" and not (key == "first_rate" and name in markers)
-    }
-    return sorted(found)
+    formulas = [*study.event.formulas.values()] if study.event else []
+    found = {name for formula in formulas for name in formula_names(formula)}
+    for marker in study.markers:
+        for key, formula in marker.formulas.items():
+            others = markers if key in marker.curve.marker_keys else set()
+            found |= set(formula_names(formula)) - others
+    return sorted(found - {"time"})
+
+
+def is_added_slope(column: str) -> bool:
+    """Whether a column is time by a covariate, which adds to a subject's own slope."""
+    return ":" in column and "time" in column.split(":")
 
 
 def is_plain_term(formula: str, name: str) -> bool:

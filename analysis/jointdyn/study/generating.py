@@ -3,7 +3,6 @@
 import re
 
 from jointdyn.errors import InputError
-from jointdyn.study.parts import Event
 from jointdyn.study.schema import Study
 from jointdyn.study.simulation import Simulation
 from jointdyn.study.variants import Changes, fits, override
@@ -36,16 +35,12 @@ def has_other_meaning(parameter: str, fit: Study, source: Study) -> bool:
         true = markers[marker.name]
         if (marker.transform, marker.outcome) != (true.transform, true.outcome):
             other.append(rf"(.*[.:(])?{marker.name}([.)].*)?")
-        elif marker.error != true.error:
-            other.append(rf"{marker.name}\.(sigma|delta|nu)")
-    if fit.event and source.event and _law(fit.event) != _law(source.event):
-        causes = "|".join(["event", *(f"event.{cause}" for cause in fit.event.causes or ())])
+        elif marker.family.summary != true.family.summary:
+            other.append(rf"{marker.name}\.({'|'.join(marker.family.parameter_names)})")
+    if fit.event and source.event and fit.event.part.summary != source.event.part.summary:
+        causes = "|".join(["event", *(cause.name for cause in fit.event.parts)])
         other.append(rf"({causes})\.(Intercept|sigma|baseline\..*)")
         # A coefficient on log time is not one on the log hazard.
-        if [fit.event.model, source.event.model].count("accelerated_failure_time") == 1:
+        if fit.event.part.acts_on != source.event.part.acts_on:
             other.append(r"event\.(?!survival\[).*")
     return any(re.fullmatch(pattern, parameter) for pattern in other)
-
-
-def _law(event: Event) -> tuple[str, ...]:
-    return event.model, event.law, event.baseline

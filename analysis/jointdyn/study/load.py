@@ -9,15 +9,17 @@ from typing import Any, ClassVar
 import yaml
 
 from jointdyn.errors import InputError
-from jointdyn.features.calibration.validation import calibration_problems
+from jointdyn.features.calibration.validation import calibration_problems, truth_study
 from jointdyn.features.prediction.validation import prediction_problems
-from jointdyn.features.replicates.validation import designs
+from jointdyn.features.replicates.validation import designs, generating_models
 from jointdyn.features.scenarios.section import scenarios
 from jointdyn.features.treatment.validation import treatment_problems
 from jointdyn.study.messages import refuse
 from jointdyn.study.parsing import validate
+from jointdyn.study.published import published_problems
 from jointdyn.study.schema import Study
 from jointdyn.study.text import decode
+from jointdyn.study.validation import ignored_keys
 from jointdyn.study.variants import course_fits, fits, primary_fit
 
 MAX_BYTES = 1_000_000
@@ -88,11 +90,18 @@ def _checked(mapping: Mapping[str, Any], folder: Path) -> Study:
     data = study.data.model_copy(update={"folder": folder.absolute()})
     study = study.model_copy(update={"data": data})
     primary = fits(study)[primary_fit(study)]
-    refuse([*prediction_problems(primary), *treatment_problems(primary)])
+    refuse(
+        [*prediction_problems(primary), *treatment_problems(primary), *published_problems(primary)]
+    )
     refuse(calibration_problems(study))
     if study.replicates:
         designs(study)
-    scenarios(study)
+    models = fits(study) | {f"scenario {name}": x.study for name, x in scenarios(study).items()}
+    if study.replicates:
+        models |= {f"generating {name}".strip(): x for name, x in generating_models(study).items()}
+    elif study.simulation and study.simulation.changes:
+        models["simulation.changes"] = truth_study(study)
+    refuse(ignored_keys(study, models))
     if shared := sorted(course_fits(study).keys() & fits(study).keys()):
         raise InputError(f"variants: {shared[0]} also names a marker's course. Change a label.")
     return study

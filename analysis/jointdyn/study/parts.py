@@ -1,30 +1,31 @@
 """The sections of a study file that choose the model: markers, the event and priors."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, FiniteFloat
 
+from jointdyn.errors import InputError
+from jointdyn.model.events import EVENT_MODELS
+from jointdyn.model.events.base import Cause
+from jointdyn.model.families import FAMILIES
+from jointdyn.model.families.base import Family
+from jointdyn.model.means import MEANS
+from jointdyn.model.means.base import Curve
+from jointdyn.model.part import keys_of, keys_of_others, one_of
+from jointdyn.study.formulas import formula_names
 from jointdyn.study.section import Section
 
-ErrorLaw = Literal["normal", "skew_normal", "student_t", "skew_t"]
-Course = Literal["constant", "linear", "quadratic", "cubic"]
-Baseline = Literal[
-    "weibull",
-    "lognormal",
-    "gamma",
-    "power_generalised_weibull",
-    "generalised_gamma",
-    "piecewise",
-    "spline",
-]
-PHASE_FORMULAS = ("first_level", "first_rate", "second_level", "second_rate")
-# The biexponential's priors on rates, which keep its phases apart, are stated for this span.
-DECAY_SPAN_DAYS = 168.0
+# Each part brings its own keys.
+_MarkerKeys: Any = keys_of(FAMILIES, MEANS)
+_EventKeys: Any = keys_of(EVENT_MODELS)
+_Outcome: Any = one_of(FAMILIES)
+_Mean: Any = one_of(MEANS)
+_Model: Any = one_of(EVENT_MODELS)
 # A number, or else a column.
 Limit = Annotated[FiniteFloat | str | None, Field(union_mode="left_to_right")]
 
 
-class Marker(Section):
+class Marker(_MarkerKeys):
     name: str
     value: str
     where: str | None = None
@@ -36,23 +37,16 @@ class Marker(Section):
     censored_above: str | None = None
     at_limit: Literal["measured", "censored"] | None = None
     beyond_limit: Literal["censored", "half_limit", "as_recorded"] = "censored"
-    outcome: Literal["continuous", "bernoulli", "poisson", "negative_binomial"] = "continuous"
-    error: ErrorLaw = "normal"
-    tails: Literal["subject", "visit"] = "subject"
-    mean: Literal["linear", "biexponential"] = "linear"
+    outcome: _Outcome = "continuous"
+    mean: _Mean = "linear"
 
-    # A linear mean.
-    fixed: str = "time"
-    random: str = "time"
-    courses: list[Course] | None = None
+    @property
+    def family(self) -> Family:
+        return FAMILIES[self.outcome](self)
 
-    # A biexponential mean. In `first_rate` alone, an earlier marker's name is its error-free value.
-    first_level: str = "1"
-    first_rate: str = "1"
-    second_level: str = "1"
-    second_rate: str = "1"
-    rate_link: Literal["log", "identity"] = "log"
-    knots: int = Field(3, ge=1, le=12)
+    @property
+    def curve(self) -> Curve:
+        return MEANS[self.mean](self)
 
     @property
     def label(self) -> str:
@@ -62,11 +56,23 @@ class Marker(Section):
     @property
     def formulas(self) -> dict[str, str]:
         """The formulas that this marker's mean uses, by key."""
-        keys = ("fixed", "random") if self.mean == "linear" else PHASE_FORMULAS
-        return {key: getattr(self, key) for key in keys}
+        return {key: getattr(self, key) for key in self.curve.formula_keys}
+
+    @property
+    def inputs(self) -> list[str]:
+        """The variables of those formulas that may name another marker."""
+        return [name for key in self.curve.marker_keys for name in variables_of(getattr(self, key))]
+
+    def idle_keys(self) -> dict[str, str]:
+        """The keys that this marker's model does not use, each with the reason."""
+        found = keys_of_others(self, "outcome", FAMILIES) | keys_of_others(self, "mean", MEANS)
+        flags_settle = self.at_limit != "censored" and (self.censored_below or self.censored_above)
+        if self.lower_limit is None and self.upper_limit is None and not flags_settle:
+            found["at_limit"] = "no limit is stated in lower_limit or upper_limit"
+        return found | self.family.idle_keys() | self.curve.idle_keys()
 
 
-class Event(Section):
+class Event(_EventKeys):
     # The times: `time` with `status` or `causes`; or `lower` and `upper`; or `first_decrease`.
     time: str | None = None
     status: str | None = None
@@ -81,24 +87,40 @@ class Event(Section):
     entry: str | None = None
     terminal: bool | None = None
 
-    model: Literal["accelerated_failure_time", "general_hazard", "proportional_hazards"]
+    model: _Model
     covariates: str = "1"
     association: list[str] = Field(default_factory=list)
 
-    # Accelerated failure time.
-    law: Literal["lognormal", "weibull", "loglogistic", "dirichlet_process"] = "lognormal"
-    components: int = Field(15, ge=2, le=100)
+    @property
+    def parts(self) -> list[Cause]:
+        """The law of each cause."""
+        names = [f"event.{cause}" for cause in self.causes or ()] or ["event"]
+        return [EVENT_MODELS[self.model](self, name, at + 1) for at, name in enumerate(names)]
 
-    # Hazard models.
-    baseline: Baseline = "weibull"
-    knots: int | None = Field(None, ge=1, le=30)
-    time_scale_covariates: str = "1"
-    time_scale_association: list[str] = Field(default_factory=list)
-    tie_scales: bool = False
+    @property
+    def part(self) -> Cause:
+        """For what the causes have in common."""
+        return self.parts[0]
 
     @property
     def formulas(self) -> dict[str, str]:
-        return {"covariates": self.covariates, "time_scale_covariates": self.time_scale_covariates}
+        return {key: getattr(self, key) for key in self.part.formula_keys}
+
+    @property
+    def associations(self) -> dict[str, list[str]]:
+        return {key: getattr(self, key) for key in self.part.association_keys}
+
+    def idle_keys(self) -> dict[str, str]:
+        """The keys that this event's model does not use, each with the reason."""
+        found = keys_of_others(self, "model", EVENT_MODELS)
+        for part in (self.part, *self.part.inner):
+            found |= part.idle_keys()
+        if self.first_decrease is None:
+            keys = (key for key in Event.model_fields if key.startswith("decrease_"))
+            found |= dict.fromkeys(keys, "only `first_decrease` uses it")
+        elif self.decrease_from != "confirmed":
+            found["decrease_fraction"] = "only `decrease_from: confirmed` uses it"
+        return found
 
     @property
     def ends_visits(self) -> bool:
@@ -110,3 +132,11 @@ class Priors(Section):
     preset: Literal["default", "alvares_rubio"] = "default"
     # From a name in summary.csv (`*` matches any text) to a law such as "normal(0, 0.5)".
     parameters: dict[str, str] = Field(default_factory=dict)
+
+
+def variables_of(formula: str) -> list[str]:
+    """A formula's faults are reported elsewhere."""
+    try:
+        return formula_names(formula)
+    except InputError:
+        return []

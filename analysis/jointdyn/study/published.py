@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from jointdyn.study.formulas import formula_names
 from jointdyn.study.messages import nearest
 from jointdyn.study.schema import Study
 
@@ -18,10 +17,10 @@ def published_problems(primary: Study) -> Iterator[str]:
             yield f"findings.published.{key}: there is no marker {name!r}. {nearest(name, markers)}"
         return
     event, needs = primary.event, []
-    if published.cd4 not in formula_names(markers[published.viral].first_rate):
+    if published.cd4 not in markers[published.viral].inputs:
         needs.append(f"{published.cd4} in the `first_rate` of a biexponential {published.viral}")
-    terms = {*event.association, *event.time_scale_association} if event else set()
-    terms = {"".join(term.split()) for term in terms}
+    stated = event.associations.values() if event else []
+    terms = {"".join(term.split()) for listed in stated for term in listed}
     needs += [
         f"{' or '.join(options)} in event.association"
         for options in published.associations

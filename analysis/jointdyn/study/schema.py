@@ -9,7 +9,7 @@ from jointdyn.features.prediction.section import Prediction
 from jointdyn.features.replicates.section import Replicates
 from jointdyn.features.treatment.section import Treatment
 from jointdyn.study.findings import Findings
-from jointdyn.study.parts import DECAY_SPAN_DAYS, Event, Marker, Priors
+from jointdyn.study.parts import Event, Marker, Priors
 from jointdyn.study.section import Section
 from jointdyn.study.simulation import Simulation
 from jointdyn.study.source import DAYS_IN, Data
@@ -58,8 +58,9 @@ class Study(Section):
     @property
     def fixed_time_scale(self) -> float | None:
         """The time scale, unless it is left to the trial's follow-up."""
-        if self.time_scale is None and any(m.mean == "biexponential" for m in self.markers):
-            return DECAY_SPAN_DAYS / DAYS_IN[self.data.time_unit]
+        spans = [days for marker in self.markers if (days := marker.curve.span_days)]
+        if self.time_scale is None and spans:
+            return spans[0] / DAYS_IN[self.data.time_unit]
         return self.time_scale
 
     @property

@@ -1,23 +1,23 @@
 """Which combinations of keys make a model, and why the others do not."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 
 from jointdyn.errors import InputError
-from jointdyn.study.approach import PLUGGING_IN
+from jointdyn.study.approach import PLUGGING_IN, known_markers
 from jointdyn.study.association import parse_term
-from jointdyn.study.formulas import formula_names, is_plain_term
+from jointdyn.study.formulas import formula_names
 from jointdyn.study.messages import nearest
-from jointdyn.study.parts import PHASE_FORMULAS, Event, Marker
+from jointdyn.study.parts import Event, Marker, variables_of
 from jointdyn.study.priors import parse_law
 from jointdyn.study.schema import Study
 from jointdyn.study.section import Section
 
 FOLDER_NAME = re.compile(r"[^\W_][\w.-]{0,119}")
 _IDENTIFIER = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,39}")
-_CONTINUOUS = ("error", "tails", "transform", "standardise", "lower_limit", "upper_limit")
-_DECREASE = ("decrease_from", "decrease_fraction", "decrease_every", "decrease_permuted")
-_TIME_SCALE = ("time_scale_covariates", "time_scale_association")
+_LIMITS = ("lower_limit", "upper_limit", "censored_below", "censored_above")
+# These act on the data whatever the model, so no variant's use of one excuses it in another.
+_OF_MEASURING = ("transform", "standardise", *_LIMITS, "at_limit", "beyond_limit")
 # A marker may share a name with these keys, and a dotted key then means the marker.
 _RESERVED = {"time", *Study.model_fields} - {"approach", "scenarios", "replicates", "calibration"}
 
@@ -48,14 +48,13 @@ def _approach(study: Study) -> Iterator[str]:
         yield "`separate` cuts the markers from the event, and there is no event. Remove the key."
     if study.approach not in PLUGGING_IN:
         return
-    in_rates = {name for marker in study.markers for name in _names(marker.first_rate)}
-    if not (known := [marker for marker in study.markers if marker.name in in_rates]):
+    if not (known := known_markers(study)):
         yield (
             f"`{study.approach}` plugs in a marker that is a covariate of another, and no "
             "`first_rate` names a marker. Name one there, or use joint or separate."
         )
     for marker in known if study.approach == "naive" else []:
-        if marker.outcome != "continuous":
+        if marker.family.link != "identity":
             yield (
                 f"the observed values of {marker.name}, a {marker.outcome} outcome, are not on the "
                 "scale of its linear predictor. Use two_step."
@@ -72,8 +71,40 @@ def _stated(section: Section, keys: Iterable[str]) -> list[str]:
     ]
 
 
-def _ignored(section: Section, keys: Iterable[str], reason: str) -> Iterator[str]:
-    return (f"{key}: {reason}. Remove the key." for key in _stated(section, keys))
+def ignored_keys(study: Study, models: Mapping[str, Study]) -> Iterator[str]:
+    """Each stated key that has no use in any of the study's `models` that has its value."""
+    # Only a study that was written out in full, as a manifest's is, has both of these.
+    in_full = {"replicates", "calibration"} <= study.model_fields_set
+    # A default counts too: `law: lognormal` does not make a hazard model lognormal.
+    typed = {
+        (name, key, repr(getattr(section, key)))
+        for name, section in _sections(study).items()
+        for key in (() if in_full else section.model_fields_set)
+    }
+    used, idle = set(), []
+    for label, model in models.items():
+        for name, section in _sections(model).items():
+            reasons = section.idle_keys()
+            for key, value in section:
+                setting = (name, key, repr(value))
+                if key not in reasons:
+                    used.add(setting)
+                elif value is not None and (setting in typed or _stated(section, [key])):
+                    idle.append((setting, label, f"{name}.{key}: {reasons[key]}. Remove the key."))
+    return located(((label, why) for setting, label, why in idle if setting not in used), models)
+
+
+def located(problems: Iterable[tuple[str, str]], models: Sized) -> Iterator[str]:
+    """From pairs of a model's name and a problem. One that not all models have names them."""
+    where: dict[str, list[str]] = {}
+    for name, problem in problems:
+        where.setdefault(problem, []).append(name)
+    for problem, names in where.items():
+        yield problem if len(names) >= len(models) else f"{problem} (In {', '.join(names)}.)"
+
+
+def _sections(study: Study) -> dict[str, Marker | Event]:
+    return {m.name: m for m in study.markers} | ({"event": study.event} if study.event else {})
 
 
 def _marker_name(marker: Marker, earlier: list[Marker]) -> Iterator[str]:
@@ -86,52 +117,26 @@ def _marker_name(marker: Marker, earlier: list[Marker]) -> Iterator[str]:
 
 
 def _marker(marker: Marker, study: Study) -> Iterator[str]:
-    if marker.outcome != "continuous":
+    curve = marker.curve
+    if not marker.family.has_cdf:
         reason = f"a {marker.outcome} outcome is modelled as recorded, on a linear predictor"
-        yield from _ignored(marker, (*_CONTINUOUS, "beyond_limit", "mean"), reason)
-    if marker.mean == "linear":
-        keys = (*PHASE_FORMULAS, "rate_link", "knots")
-        yield from _ignored(marker, keys, "only `mean: biexponential` uses it")
-    else:
-        yield from _ignored(marker, ("fixed", "random", "courses"), "only a linear mean uses it")
-        if marker.standardise or marker.transform == "sqrt":
-            yield (
-                "mean: the biexponential describes a log load. Use `transform: log10`, or no "
-                "transform for a column that is already log10, and do not standardise."
-            )
+        keys = _stated(marker, _OF_MEASURING) + ["mean"] * (not curve.is_linear)
+        yield from (f"{key}: {reason}. Remove the key." for key in keys)
     lower, upper = marker.lower_limit, marker.upper_limit
     if isinstance(lower, float) and isinstance(upper, float) and lower >= upper:
         yield "lower_limit: it must be under upper_limit."
-    yield from _formulas(marker)
-    if marker.mean == "biexponential":
-        yield from _first_rate(marker, study.markers)
+    yield from _formulas(marker.formulas, curve.timed_keys)
+    named = {other.name: other for other in study.markers if other.name in marker.inputs}
+    yield from curve.problems(study.markers[: study.markers.index(marker)], named)
 
 
-def _formulas(part: Marker | Event) -> Iterator[str]:
-    for key, formula in part.formulas.items():
+def _formulas(formulas: dict[str, str], timed: Sequence[str] = ()) -> Iterator[str]:
+    for key, formula in formulas.items():
         try:
-            if "time" in formula_names(formula) and key not in ("fixed", "random"):
+            if "time" in formula_names(formula) and key not in timed:
                 yield f"{key}: it takes baseline covariates only; `time` is for fixed and random."
         except InputError as error:
             yield f"{key}: {error}"
-
-
-def _names(formula: str) -> list[str]:
-    """A formula's variables; its faults are reported elsewhere."""
-    try:
-        return formula_names(formula)
-    except InputError:
-        return []
-
-
-def _first_rate(marker: Marker, markers: list[Marker]) -> Iterator[str]:
-    for index, other in enumerate(markers):
-        if other.name not in _names(marker.first_rate):
-            continue
-        if index >= markers.index(marker) or other.mean != "linear":
-            yield f"first_rate: {other.name} must be a linear marker listed before {marker.name}."
-        elif not is_plain_term(marker.first_rate, other.name):
-            yield f"first_rate: a marker can only be added, as in `{other.name} + x`."
 
 
 def _event_times(event: Event) -> Iterator[str]:
@@ -154,53 +159,16 @@ def _event_times(event: Event) -> Iterator[str]:
         for cause in event.causes:
             if not _IDENTIFIER.fullmatch(cause):
                 yield f"causes: the name {cause!r} must be a letter, then letters, digits or _."
-    if event.first_decrease is None:
-        yield from _ignored(event, _DECREASE, "only `first_decrease` uses it")
 
 
 def _event_model(event: Event) -> Iterator[str]:
-    yield from _formulas(event)
-    if event.model == "accelerated_failure_time":
-        yield from _ignored(event, ("baseline", "knots"), "this model takes `law` instead")
-        if event.causes:
-            yield (
-                "causes: competing risks are modelled by cause-specific hazards. "
-                "Use general_hazard (with tie_scales for time ratios) or proportional_hazards."
-            )
-    else:
-        yield from _ignored(event, ("law", "components"), "a hazard model takes `baseline` instead")
-    if event.model == "general_hazard":
-        yield from _general_hazard(event)
-    else:
-        reason = "only general_hazard has separate time and hazard scales"
-        yield from _ignored(event, (*_TIME_SCALE, "tie_scales"), reason)
-
-
-def _general_hazard(event: Event) -> Iterator[str]:
-    if event.baseline in ("piecewise", "spline"):
-        yield (
-            f"baseline: a {event.baseline} baseline has its knots on an unscaled time axis, "
-            "so it needs proportional_hazards."
-        )
-    else:
-        yield from _ignored(event, ("knots",), "only piecewise and spline baselines have knots")
-    if event.tie_scales:
-        reason = "with tie_scales, `covariates` and `association` act on both scales"
-        yield from _ignored(event, _TIME_SCALE, reason)
-    elif event.baseline == "weibull":
-        hazard = {*_names(event.covariates), *event.association}
-        if both := hazard & {*_names(event.time_scale_covariates), *event.time_scale_association}:
-            yield (
-                f"baseline: under a Weibull baseline, {', '.join(sorted(both))} cannot act on both "
-                "scales: only the sum g + (shape - 1) a of the two effects is identified. "
-                "Keep one scale, or choose another baseline."
-            )
+    yield from _formulas(event.formulas)
+    yield from event.part.problems({key: variables_of(x) for key, x in event.formulas.items()})
 
 
 def _associations(event: Event, markers: list[Marker]) -> Iterator[str]:
     by_name = {marker.name: marker for marker in markers}
-    for key in ("association", "time_scale_association"):
-        terms = getattr(event, key)
+    for key, terms in event.associations.items():
         if len({"".join(term.split()) for term in terms}) < len(terms):
             yield f"{key}: a term is repeated. Remove one."
         for term in terms:
@@ -211,13 +179,10 @@ def _associations(event: Event, markers: list[Marker]) -> Iterator[str]:
                 continue
             if name not in by_name:
                 yield f"{key}: there is no marker {name!r}. {nearest(name, by_name)}"
-            elif kind != "effect" and event.model != "proportional_hazards":
+            elif kind != "effect" and not event.part.takes_courses:
                 yield (
                     f"{key}: {term} changes over time, which needs proportional_hazards. "
                     f"{event.model} shares random effects, written marker.effect."
                 )
-            elif effect and by_name[name].mean == "biexponential":
-                rate = "log_rate1" if by_name[name].rate_link == "log" else "rate1"
-                effects = ("log_level1", rate, "log_level2", "rate2")
-                if effect not in effects:
-                    yield f"{key}: {name} has no effect {effect!r}. {nearest(effect, effects)}"
+            elif effect and effect not in (effects := by_name[name].curve.effect_names or [effect]):
+                yield f"{key}: {name} has no effect {effect!r}. {nearest(effect, effects)}"

@@ -12,17 +12,11 @@ from jointdyn.study.approach import users_of
 from jointdyn.study.conditions import is_private
 from jointdyn.study.messages import nearest, refuse
 from jointdyn.study.parsing import validate
-from jointdyn.study.parts import Course, Marker
+from jointdyn.study.parts import Marker
 from jointdyn.study.schema import Study
-from jointdyn.study.validation import FOLDER_NAME, unsupported
+from jointdyn.study.validation import FOLDER_NAME, located, unsupported
 
 MAX_FITS = 256
-COURSES: dict[Course, list[str]] = {
-    "constant": [],
-    "linear": ["time"],
-    "quadratic": ["time", "I(time ** 2)"],
-    "cubic": ["time", "I(time ** 2)", "I(time ** 3)"],
-}
 _FREE_MAPPINGS = ("parameters", "causes", "levels")
 _ONE_FIT: dict[str, Any] = {"variants": {}, "primary": None, "scenarios": {}}
 
@@ -44,7 +38,7 @@ def fits(study: Study) -> dict[str, Study]:
             )
         changes = {key: value for _, overrides in choice for key, value in overrides.items()}
         found[name] = override(study, changes, f"variant {name}: " if choice else "")
-    _refuse_unsupported(found)
+    refuse(located(((name, why) for name in found for why in unsupported(found[name])), found))
     return found
 
 
@@ -65,9 +59,9 @@ def course_fits(study: Study) -> dict[str, Study]:
     """Each marker alone under each of its `courses`, named like `cd4-linear`."""
     found = {}
     for marker in study.markers:
-        default = list(COURSES) if users_of(study, marker.name) else []
-        for course in default if marker.courses is None else marker.courses:
-            found[f"{marker.name}-{course}"] = _course(study, marker, course)
+        courses = marker.curve.courses(is_covariate=bool(users_of(study, marker.name)))
+        for course, keys in courses.items():
+            found[f"{marker.name}-{course}"] = _alone(study, marker.model_copy(update=keys))
     return found
 
 
@@ -124,19 +118,7 @@ def label_of(value: Any) -> str:
     return re.sub(r"[^\w.]+", "_", text.replace("*", "by")).strip("_.") or "none"
 
 
-def _refuse_unsupported(found: Mapping[str, Study]) -> None:
-    where: dict[str, list[str]] = {}
-    for name, fit in found.items():
-        for problem in unsupported(fit):
-            where.setdefault(problem, []).append(name)
-    refuse(
-        problem if len(names) >= len(found) else f"{problem} (In {', '.join(names)}.)"
-        for problem, names in where.items()
-    )
-
-
-def _course(study: Study, marker: Marker, course: Course) -> Study:
-    formula = " + ".join(COURSES[course]) or "1"
+def _alone(study: Study, marker: Marker) -> Study:
     priors = {
         pattern: law
         for pattern, law in study.priors.parameters.items()
@@ -147,7 +129,7 @@ def _course(study: Study, marker: Marker, course: Course) -> Study:
         title=study.title,
         seed=study.seed,
         data=study.data,
-        markers=[marker.model_copy(update={"fixed": formula, "random": formula, "courses": []})],
+        markers=[marker],
         time_scale=study.fixed_time_scale,
         priors=study.priors.model_copy(update={"parameters": priors}),
         sampler=study.sampler,

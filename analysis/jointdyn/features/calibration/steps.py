@@ -15,7 +15,6 @@ from jointdyn.features.replicates.batches import GATE, Replicate, run_batch
 from jointdyn.files import write_json
 from jointdyn.inference.fit import fit_model
 from jointdyn.inference.stored import Fit, model_to_json
-from jointdyn.model.dirichlet_process import LOCATIONS, WEIGHTS
 from jointdyn.model.population import one_draw
 from jointdyn.model.tensors import Array, Arrays
 from jointdyn.model.validation import check_prior_names
@@ -99,9 +98,8 @@ def _quantities(experiment: Experiment, case: Case, values: Arrays, effects: Arr
     """Parameters alone would pass a sampler that ignores the data (Modrák et al. 2023)."""
     model, evaluator = experiment.population.model, experiment.evaluator
     found = experiment.population.named(values)
-    if WEIGHTS in values:
-        found["event mixture: mean"] = (values[WEIGHTS] * values[LOCATIONS]).sum(axis=1)
-        found["event mixture: largest weight"] = values[WEIGHTS].max(axis=1)
+    for part in model.every_part:
+        found |= part.test_quantities(values)
     for row, label in enumerate(model.effect_labels):
         found[f"first subject: {label}"] = effects[:, row, 0]
     data = model.data(case.trial)

@@ -160,13 +160,13 @@ class Forecaster:
         def at_draw(p: Arrays, effects: Array) -> Array:
             curves = []
             for name, design in designs.items():
-                outcome, scaling = markers[name].outcome, self.model.scalings.get(name, Scaling())
+                family, scaling = markers[name].family, self.model.scalings.get(name, Scaling())
                 mean = self.evaluator.curve(name, p, effects, design)
-                measured = outcome.draw(
+                measured = family.draw(
                     self.rng, p, mean, self.evaluator.log_u(name, effects, design)
                 )
                 curves += [
-                    scaling.centre + scaling.scale * x for x in (outcome.expected(mean), measured)
+                    scaling.centre + scaling.scale * x for x in (family.expected(mean), measured)
                 ]
             return np.array(curves)
 

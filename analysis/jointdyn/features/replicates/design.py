@@ -12,7 +12,6 @@ from scipy.optimize import brentq
 
 from jointdyn.errors import InputError
 from jointdyn.files import read_json, write_json
-from jointdyn.model.biexponential import Biexponential
 from jointdyn.simulation.trial import Simulated, simulate_trial
 from jointdyn.study.generating import design_of
 from jointdyn.study.schema import Study
@@ -61,7 +60,7 @@ def settle(source: Study, censored: float | None = None) -> Settled:
     knots = {
         name: marker.curve.knots
         for name, marker in reference.model.markers.items()
-        if isinstance(marker.curve, Biexponential)
+        if marker.curve.has_knots
     }
     source = override(source, {"simulation.knots": knots})
     covariates = {

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from jointdyn.assessment.criteria import data_digests
-from jointdyn.assessment.decay import decay_tables
 from jointdyn.assessment.draws import Fitted
 from jointdyn.assessment.findings import findings_table
 from jointdyn.assessment.tables import stack, write_table
@@ -17,7 +16,6 @@ from jointdyn.assessment.wording import (
     HOLDS,
     NO_VERDICT,
     OWN_UNITS,
-    PER_DAY,
     REVERSES,
     SUPPORTED,
     finding_name,
@@ -25,7 +23,6 @@ from jointdyn.assessment.wording import (
 from jointdyn.data.store import load_trial
 from jointdyn.features.scenarios.section import PRIMARY, Scenario, scenarios
 from jointdyn.inference.stored import Fit
-from jointdyn.model.biexponential import Biexponential
 from jointdyn.study.schema import Study
 from jointdyn.study.variants import fits, primary_fit
 
@@ -79,26 +76,16 @@ def _conclusions(study: Study, fitted: Fitted) -> pd.DataFrame:
         units = findings["scale"].mask(findings["scale"] == OWN_UNITS, _own_units(study))
         findings = findings.assign(conclusion=names, units=units)
     curves = [marker.curve for marker in fitted.model.markers.values()]
-    rates = [_rates(fitted, curve) for curve in curves if isinstance(curve, Biexponential)]
-    return stack([findings, *rates])
+    estimates = [table for curve in curves for table in curve.estimates(fitted)]
+    return stack([findings, *(table.assign(units=table["scale"]) for table in estimates)])
 
 
 def _own_units(study: Study) -> str:
     """All that sets the units of a parameter of a given name."""
-    scales = [(m.value, m.transform, m.standardise, m.outcome, m.rate_link) for m in study.markers]
+    scales = [
+        (m.value, m.transform, m.standardise, m.outcome, m.curve.units) for m in study.markers
+    ]
     return repr((study.data.time_unit, scales, study.event and study.event.model))
-
-
-def _rates(fitted: Fitted, curve: Biexponential) -> pd.DataFrame:
-    """The two that the report states. They are rates a day under either link."""
-    rates = decay_tables(fitted, curve)["rates"].iloc[[0, -1]]
-    names = ["first-phase rate at day 0", f"second-phase rate to day {rates['day'].iloc[1]:.3g}"]
-    return rates.assign(
-        conclusion=[f"{curve.name}: {name}" for name in names],
-        scale=PER_DAY,
-        units=PER_DAY,
-        p_direction=np.maximum(rates["p_positive"], 1 - rates["p_positive"]),
-    )
 
 
 def against_primary(table: pd.DataFrame) -> pd.DataFrame:

@@ -128,7 +128,7 @@ class _StandIns:
                 evaluator.curve(name, p, effects, design),
                 model.scalings.get(name, Scaling()),
             )
-            expected = self._average(model.markers[name].outcome.expected(mean))
+            expected = self._average(model.markers[name].family.expected(mean))
             found[f"mean({name})"] = scaling.centre + scaling.scale * expected
             if name in self.limits:
                 log_u, limit = evaluator.log_u(name, effects, design), np.array(self.limits[name])

@@ -1,25 +1,31 @@
-"""What a marker's measurements are, given its mean: the error laws and the discrete outcomes."""
+"""A continuous marker: its mean plus a normal, skew or heavy-tailed error."""
+
+from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 import numpy as np
-import pandas as pd
-import pytensor.tensor as pt
-from scipy import special
 
-from jointdyn.model.parameters import Context, Part
-from jointdyn.model.special import (
-    log_normal_cdf,
-    log_normal_density,
-    log_skew_normal_cdf,
-    log_skew_normal_density,
-    log_sum_exp,
-)
-from jointdyn.model.tensors import Array, Arrays, Tensor, Tensors, numeric
-from jointdyn.study.parts import Marker
-from jointdyn.study.priors import Law, law
+from jointdyn.model.families.base import Family, standardised
+from jointdyn.model.lazy import pt, scipy, special, tensors
+from jointdyn.model.part import Maths, PartKeys, Term
+from jointdyn.study.priors import law
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from jointdyn.model.means.base import Curve
+    from jointdyn.model.parameters import Context
+    from jointdyn.model.tensors import Array, Arrays, Tensor, Tensors
+    from jointdyn.study.parts import Marker
+
+_TITLES = {
+    "normal": "normal",
+    "skew_normal": "skew-normal",
+    "student_t": "Student t",
+    "skew_t": "skew-t",
+}
 _SKEW_VARIANCE = 1 - 2 / math.pi  # of |Z|
 _PLATEAU, _PLATEAU_WIDTH = 0.7, 0.25
 # A double-exponential rule in log u, whose left tail is long.
@@ -28,48 +34,79 @@ _NODES = _STEPS - 0.1 * np.expm1(-0.7 * _STEPS)
 _LOG_WEIGHTS = np.log((1 + 0.07 * np.exp(-0.7 * _STEPS)) * (_STEPS[1] - _STEPS[0]))
 
 
-@dataclass(frozen=True)
-class Term:
-    """A piece of the log likelihood: `values[j]` belongs to subject `subject[j]`."""
-
-    subject: Tensor
-    values: Tensor
-
-
-class Outcome(Part):
-    """`log_u` is each row's log precision, where a t law has one u a subject, and otherwise 0."""
-
-    has_subject_tails = False
-
-    def data(self, rows: pd.DataFrame) -> Arrays:
-        return {"value": rows["value"].to_numpy()}
-
-    def terms(self, p: Tensors, mean: Tensor, log_u: Tensor, data: Tensors) -> list[Term]:
-        return [Term(data["subject"], self.log_density(p, data["value"], mean, log_u))]
-
-    def log_density(self, p: Tensors, value: Tensor, mean: Tensor, log_u: Tensor) -> Tensor:
-        raise NotImplementedError
-
-    def expected(self, mean: Array) -> Array:
-        """The expected measurement."""
-        return mean
-
-    def draw(self, rng: np.random.Generator, p: Arrays, mean: Array, log_u: Array) -> Array:
-        raise NotImplementedError
-
-    def spread(self, p: Tensors) -> Tensor:
-        """Roughly the SD of one measurement on the mean's scale. Only whitening reads it."""
-        return 1.0
-
-
-class ErrorLaw(Outcome):
+class Continuous(Family):
     """Sahu, Dey and Branco's laws, shifted to mean zero. Given u, each is a skew-normal."""
 
-    def __init__(self, context: Context, marker: Marker, sigma: Law, scale: float) -> None:
-        self.name = marker.name
+    class Keys(PartKeys):
+        error: Literal["normal", "skew_normal", "student_t", "skew_t"] = "normal"
+        tails: Literal["subject", "visit"] = "subject"
+
+    link = "identity"
+    has_cdf = has_error_size = True
+    parameter_names, unitless = ("sigma", "delta", "nu"), ("nu",)
+    lowest: ClassVar = {"nu": 2}
+
+    def __init__(self, marker: Marker) -> None:
+        super().__init__(marker)
+        self.title = f"{_TITLES[marker.error]} errors"
         self.is_skew = marker.error.startswith("skew")
         self.is_t = marker.error.endswith("_t")
         self.has_subject_tails = self.is_t and marker.tails == "subject"
+        self.figures = ("skew_laws",) if self.is_skew else ()
+
+    def idle_keys(self) -> dict[str, str]:
+        return {} if self.is_t else {"tails": "only student_t and skew_t errors have heavy tails"}
+
+    @property
+    def summary(self) -> str:
+        return f"{self.marker.error} errors"
+
+    @property
+    def model_words(self) -> str:
+        return f"a {self.marker.mean} mixed model with {self.title}"
+
+    def observation(self, maths: Maths) -> str:
+        return "y_{ij} = m_i(t_{ij}) + e_{ij}"
+
+    def write(self, maths: Maths) -> None:
+        sigma = maths.name(r"\sigma", f"{self.name}.sigma")
+        if not (self.is_skew or self.is_t):
+            maths.line(rf"e_{{ij}} \sim N(0, {sigma}^2)")
+            return
+        error, laws = rf"{sigma} Z_{{ij}}", r"Z_{ij} \sim N(0, 1)"
+        if self.is_skew:
+            delta = maths.name(r"\delta", f"{self.name}.delta")
+            error = rf"({delta}\,\text{{|}}V_{{ij}}\text{{|}} + {error})"
+            laws = f"V_{{ij}}, {laws}"
+        if self.is_t:
+            u = "u_i" if self.has_subject_tails else "u_{ij}"
+            nu = maths.name(r"\nu", f"{self.name}.nu")
+            error += rf"\,{u}^{{-1/2}}"
+            laws += rf", \quad {u} \sim \text{{Gamma}}({nu}/2, \text{{rate }} {nu}/2)"
+        maths.line(f"e_{{ij}} = {error}" + r" - J\delta" * self.is_skew)
+        maths.line(laws)
+        if self.is_skew:
+            maths.note("The constant <i>J</i> makes the errors' mean zero.")
+
+    def moments(self, rows: pd.DataFrame) -> list[float]:
+        """The mean and SD. Values at a limit would understate the SD."""
+        values, side = rows["value"].to_numpy(), rows["censoring"].to_numpy()
+        mean, sd = values.mean(), values.std(ddof=1)
+        if side.any():
+            z = (values - mean) / sd
+
+            def misfit(point: Array) -> float:
+                standard = (z - point[0]) / np.exp(point[1])
+                density = -0.5 * standard**2 - point[1]
+                return -np.where(side, scipy.special.log_ndtr(-side * standard), density).mean()
+
+            bounds = [(-30, 30), (-1, 3)]
+            shift, log_stretch = scipy.optimize.minimize(misfit, np.zeros(2), bounds=bounds).x
+            mean, sd = mean + sd * shift, sd * np.exp(log_stretch)
+        return [float(mean), float(sd)]
+
+    def declare(self, context: Context, curve: Curve) -> None:
+        sigma, scale = curve.error_prior()
         self.is_censored = context.fact(
             f"{self.name}.censored",
             lambda trial: bool(trial.measurements[self.name]["censoring"].any()),
@@ -81,7 +118,7 @@ class ErrorLaw(Outcome):
         if self.is_t:
             nu = context.scalar(f"{self.name}.nu", law("gamma", 2, 0.1), "other", 10)
             nu.prior_on[nu.key] = "nu - 2"
-        self._shift = numeric(self.shift)
+        self._shift = tensors.numeric(self.shift)
 
     def straighten(self, p: Tensors) -> Tensor:
         """Data fix the SD and the skewness, which goes as shape^3 and so is flat about shape 0.
@@ -128,6 +165,9 @@ class ErrorLaw(Outcome):
     def _shape(self, p: Tensors) -> Tensor:
         return p[f"{self.name}.delta"] / p[f"{self.name}.sigma"] if self.is_skew else 0.0
 
+    def tail_sd(self, p: Tensors) -> Tensor:
+        return pt.sqrt(2 / p[f"{self.name}.nu"])
+
     def log_u_density(self, p: Tensors, log_u: Tensor) -> Tensor:
         """Of log u, for u ~ Gamma(nu / 2, rate nu / 2)."""
         half = p[f"{self.name}.nu"] / 2
@@ -138,8 +178,10 @@ class ErrorLaw(Outcome):
 
     def _given_u(self, z: Tensor, shape: Tensor, *, cdf: bool) -> Tensor:
         if self.is_skew:
-            return (log_skew_normal_cdf if cdf else log_skew_normal_density)(z, shape)
-        return (log_normal_cdf if cdf else log_normal_density)(z)
+            return (special.log_skew_normal_cdf if cdf else special.log_skew_normal_density)(
+                z, shape
+            )
+        return (special.log_normal_cdf if cdf else special.log_normal_density)(z)
 
     def _standard(self, p: Tensors, z: Tensor, shape: Tensor, *, cdf: bool) -> Tensor:
         """The standardised law's log density or log CDF, integrated over a u for each visit."""
@@ -151,7 +193,7 @@ class ErrorLaw(Outcome):
         log_u = pt.log(nu / (nu + exponent)) + width * _NODES[:, None]
         weights = self.log_u_density(p, log_u) + pt.log(width) + _LOG_WEIGHTS[:, None]
         given_u = self._given_u(z * pt.exp(0.5 * log_u), shape, cdf=cdf)
-        return log_sum_exp(weights + given_u + (0 if cdf else 0.5 * log_u))
+        return special.log_sum_exp(weights + given_u + (0 if cdf else 0.5 * log_u))
 
     def _log_density(self, p: Tensors, z: Tensor, log_u: Tensor) -> Tensor:
         standard = self._standard(p, z, self._shape(p), cdf=False)
@@ -200,44 +242,10 @@ class ErrorLaw(Outcome):
             error += p[f"{self.name}.delta"] * np.abs(rng.standard_normal(mean.shape))
         return mean + error * np.exp(-0.5 * log_u) - self._shift(p)
 
-
-class Bernoulli(Outcome):
-    def log_density(self, p: Tensors, value: Tensor, mean: Tensor, log_u: Tensor) -> Tensor:
-        return value * mean - pt.softplus(mean)
-
-    def expected(self, mean: Array) -> Array:
-        return special.expit(mean)
-
-    def draw(self, rng: np.random.Generator, p: Arrays, mean: Array, log_u: Array) -> Array:
-        return rng.binomial(1, self.expected(mean)).astype(float)
-
-
-class Poisson(Outcome):
-    # NumPy refuses larger rates, which only a prior's far tail gives.
-    LARGEST_RATE = 1e15
-
-    def log_density(self, p: Tensors, value: Tensor, mean: Tensor, log_u: Tensor) -> Tensor:
-        return value * mean - pt.exp(mean) - pt.gammaln(value + 1)
-
-    def expected(self, mean: Array) -> Array:
-        return np.exp(mean)
-
-    def draw(self, rng: np.random.Generator, p: Arrays, mean: Array, log_u: Array) -> Array:
-        return rng.poisson(np.minimum(self.expected(mean), self.LARGEST_RATE)).astype(float)
-
-
-class NegativeBinomial(Poisson):
-    """Variance mean + mean^2 / size."""
-
-    def __init__(self, context: Context, marker: Marker) -> None:
-        self.size = context.scalar(f"{marker.name}.size", law("lognormal", 1, 1.5), "other", 3).key
-
-    def log_density(self, p: Tensors, value: Tensor, mean: Tensor, log_u: Tensor) -> Tensor:
-        size = p[self.size]
-        log_odds = mean - pt.log(size)
-        ways = pt.gammaln(value + size) - pt.gammaln(size) - pt.gammaln(value + 1)
-        return ways + value * log_odds - (value + size) * pt.softplus(log_odds)
-
-    def draw(self, rng: np.random.Generator, p: Arrays, mean: Array, log_u: Array) -> Array:
-        frailty = rng.gamma(p[self.size], 1 / p[self.size], mean.shape)
-        return super().draw(rng, p, mean + np.log(frailty), log_u)
+    def statistics(self, values: Array, errors: Array, expected: Array) -> dict[str, float]:
+        sizes = standardised(np.abs(errors)) * standardised(expected)
+        return {
+            "skewness of errors": np.mean(errors * errors**2),
+            "kurtosis of errors": np.mean((errors**2) ** 2),
+            "growth of errors with the level": sizes.mean(),
+        }

@@ -1,17 +1,26 @@
 """Parametric baseline hazards, as functions of log time."""
 
+from __future__ import annotations
+
 import math
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
-import pytensor.tensor as pt
 
-from jointdyn.model.parameters import Context, Part
-from jointdyn.model.regression import declare_intercept
-from jointdyn.model.special import log_gamma_survival, log_normal_cdf, log_normal_density
-from jointdyn.model.tensors import Array, Arrays, Tensor, Tensors
+from jointdyn.model.lazy import pt, regression, special
+from jointdyn.model.part import Facts, Maths, Named, Part
 from jointdyn.study.priors import law
 
+if TYPE_CHECKING:
+    from jointdyn.model.events.base import Predictor
+    from jointdyn.model.parameters import Context
+    from jointdyn.model.tensors import Array, Arrays, Tensor, Tensors
+    from jointdyn.study.parts import Event
+    from jointdyn.study.simulation import Simulation
+
 _NEAR_ONE = law("lognormal", 0, 0.75)
+_SCALE_SHAPE = {r"\theta": "baseline.scale", "k": "baseline.shape"}
 
 
 class Baseline(Part):
@@ -20,11 +29,41 @@ class Baseline(Part):
     # Where the baseline has a free level with the default prior: that parameter's key.
     centred_intercept: str | None = None
     has_closed_form = True
+    # Why it cannot have a time scale, and why not with the same terms as the hazard scale.
+    why_unscaled = why_one_scale = ""
+    # Its equation, and each symbol's parameter after the cause's name.
+    form: str
+    symbols: ClassVar[Mapping[str, str]]
 
-    def __init__(self, context: Context, prefix: str) -> None:
-        self.prefix = f"{prefix}baseline."
+    def __init__(self, event: Event, name: str, number: int) -> None:
+        self.event, self.name, self.number = event, name, number
+        self.prefix = f"{name}.baseline."
+
+    def too_few(self, distinct_times: int, cause: str) -> Iterator[str]:
+        return iter(())
+
+    def for_simulation(self, design: Simulation, facts: Facts) -> dict[str, Any]:
+        return {}
+
+    def write(self, maths: Maths) -> None:
+        for symbol, parameter in self.symbols.items():
+            maths.name(symbol, f"{self.name}.{parameter}")
+        maths.line(self.form)
+
+    def declare(self, context: Context) -> None:
         self.log_typical = f"{self.prefix}log_typical_time"
         context.constants[self.log_typical] = np.log(np.array(context.time_scale / 2))
+
+    def share_spread(self, p: Tensors, time_scale: Predictor) -> Tensor:
+        """More of `straighten`, where the time scale's terms act with its parameters."""
+        return 0.0
+
+    def take_in(self, p: Tensors, time_scale: Predictor) -> None:
+        """More of `settle`, where its centred level takes in the time scale too."""
+
+    def lower_level(self, named: Named, by: Array) -> None:
+        """Restates it for a lower log hazard. With no free level, it has no counterpart."""
+        named |= {name: np.nan for name in named if name.startswith(self.prefix)}
 
     def steepness(self, p: Tensors) -> Tensor:
         """Roughly 1 / SD(log T). Only whitening reads it."""
@@ -45,26 +84,37 @@ class Baseline(Part):
 
 
 class LevelBaseline(Baseline):
-    def __init__(self, context: Context, prefix: str) -> None:
-        super().__init__(context, prefix)
-        self.intercept = f"{prefix}Intercept"
+    def declare(self, context: Context) -> None:
+        super().declare(context)
+        self.intercept = f"{self.name}.Intercept"
         rate = -math.log(context.time_scale / 2)
         meaning = "the log average hazard over a typical follow-up, at average covariates"
-        if declare_intercept(context, self.intercept, rate - 1, 2.5, rate - 1, meaning):
+        if regression.declare_intercept(context, self.intercept, rate - 1, 2.5, rate - 1, meaning):
             self.centred_intercept = self.intercept
 
 
 class Weibull(LevelBaseline):
     """h0 = shape t^(shape - 1) exp(Intercept)."""
 
-    def __init__(self, context: Context, prefix: str) -> None:
-        super().__init__(context, prefix)
+    why_one_scale = "only the sum g + (shape - 1) a of the two effects is identified"
+    form = r"h_0(t) = k\,t^{k-1}\,\exp \mu"
+    symbols: ClassVar = {r"\mu": "Intercept", r"\log k": "baseline.log_shape"}
+
+    def declare(self, context: Context) -> None:
+        super().declare(context)
         self.log_shape = f"{self.prefix}log_shape"
         context.scalar(self.log_shape, law("normal", 0, 0.75), "other", 0)
 
     def settle(self, p: Tensors) -> None:
         if self.centred_intercept:
             p[self.intercept] -= pt.expm1(p[self.log_shape]) * p[self.log_typical]
+
+    def take_in(self, p: Tensors, time_scale: Predictor) -> None:
+        """There, a is worth (shape - 1) a."""
+        p[self.intercept] -= pt.expm1(p[self.log_shape]) * time_scale.at_centre(p)
+
+    def lower_level(self, named: Named, by: Array) -> None:
+        named[self.intercept] = named[self.intercept] - by
 
     def log_hazard(self, p: Tensors, log_time: Tensor, design: Tensors) -> Tensor:
         return p[self.intercept] + p[self.log_shape] + pt.expm1(p[self.log_shape]) * log_time
@@ -74,8 +124,11 @@ class Weibull(LevelBaseline):
 
 
 class Lognormal(Baseline):
-    def __init__(self, context: Context, prefix: str) -> None:
-        super().__init__(context, prefix)
+    form = r"H_0(t) = -\log \Phi((\mu - \log t) / \eta)"
+    symbols: ClassVar = {r"\mu": "baseline.mu", r"\eta": "baseline.eta"}
+
+    def declare(self, context: Context) -> None:
+        super().declare(context)
         self.mu, self.eta = f"{self.prefix}mu", f"{self.prefix}eta"
         context.scalar(self.mu, law("normal", math.log(context.time_scale), 2), "coefficient", 0.5)
         context.scalar(self.eta, _NEAR_ONE, "baseline", 1)
@@ -84,22 +137,26 @@ class Lognormal(Baseline):
         p[self.mu] = p[self.log_typical] + p[self.eta] * p[self.mu]
         return pt.log(p[self.eta])
 
+    def share_spread(self, p: Tensors, time_scale: Predictor) -> Tensor:
+        return time_scale.share_spread(p, self.eta)
+
     def steepness(self, p: Tensors) -> Tensor:
         return 1 / p[self.eta]
 
     def log_hazard(self, p: Tensors, log_time: Tensor, design: Tensors) -> Tensor:
-        density = log_normal_density((log_time - p[self.mu]) / p[self.eta])
+        density = special.log_normal_density((log_time - p[self.mu]) / p[self.eta])
         return density - pt.log(p[self.eta]) - log_time + self.cumulative(p, log_time)
 
     def cumulative(self, p: Tensors, log_time: Tensor) -> Tensor:
-        return -log_normal_cdf((p[self.mu] - log_time) / p[self.eta])
+        return -special.log_normal_cdf((p[self.mu] - log_time) / p[self.eta])
 
 
 class ScaleShapeBaseline(Baseline):
     has_power = True
+    symbols: ClassVar = _SCALE_SHAPE | {"q": "baseline.power"}
 
-    def __init__(self, context: Context, prefix: str) -> None:
-        super().__init__(context, prefix)
+    def declare(self, context: Context) -> None:
+        super().declare(context)
         self.scale, self.shape = f"{self.prefix}scale", f"{self.prefix}shape"
         context.scalar(
             self.scale, law("lognormal", math.log(context.time_scale), 2), "baseline", 0.3
@@ -124,6 +181,8 @@ class ScaleShapeBaseline(Baseline):
 class PowerGeneralisedWeibull(ScaleShapeBaseline):
     """H0 = (1 + (t / scale)^shape)^(1 / power) - 1."""
 
+    form = r"H_0(t) = {(1 + {(t / \theta)}^k)}^{1/q} - 1"
+
     def straighten(self, p: Tensors) -> Tensor:
         cumulative, power, shape = p[self.scale], self.power(p), p[self.shape]
         inner = power * pt.log1p(cumulative)
@@ -144,6 +203,8 @@ class PowerGeneralisedWeibull(ScaleShapeBaseline):
 
 class GeneralisedGamma(ScaleShapeBaseline):
     """(T / scale)^power is Gamma(shape / power, 1)."""
+
+    form = r"f_0(t) \propto t^{k-1} \exp(-{(t / \theta)}^q)"
 
     def straighten(self, p: Tensors) -> Tensor:
         log_jacobian = 0.0
@@ -170,8 +231,10 @@ class GeneralisedGamma(ScaleShapeBaseline):
         return density + self.cumulative(p, log_time)
 
     def cumulative(self, p: Tensors, log_time: Tensor) -> Tensor:
-        return -log_gamma_survival(p[self.shape] / self.power(p), self._log_x(p, log_time))
+        return -special.log_gamma_survival(p[self.shape] / self.power(p), self._log_x(p, log_time))
 
 
 class Gamma(GeneralisedGamma):
     has_power = False
+    form = r"f_0(t) \propto t^{k-1} \exp(-t / \theta)"
+    symbols: ClassVar = _SCALE_SHAPE

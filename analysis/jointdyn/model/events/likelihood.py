@@ -10,12 +10,9 @@ from scipy import special
 from scipy.stats import qmc
 
 from jointdyn.data.trial import Trial
-from jointdyn.model.causes import Cause
-from jointdyn.model.curves import Curve
-from jointdyn.model.failure_time import FailureTime
-from jointdyn.model.hazard import Hazard
-from jointdyn.model.outcomes import Term
+from jointdyn.model.means.base import Curve
 from jointdyn.model.parameters import Context
+from jointdyn.model.part import Term
 from jointdyn.model.regression import Rows
 from jointdyn.model.special import log_sum_exp
 from jointdyn.model.tensors import Array, Tensor, Tensors, Tree
@@ -24,12 +21,9 @@ from jointdyn.study.parts import Event
 
 class EventModel:
     def __init__(self, context: Context, event: Event, curves: dict[str, Curve]) -> None:
-        names = [f"event.{cause}" for cause in event.causes] if event.causes else ["event"]
-        self.causes: list[Cause] = (
-            [FailureTime(context, event, curves)]
-            if event.model == "accelerated_failure_time"
-            else [Hazard(context, event, curves, name, at + 1) for at, name in enumerate(names)]
-        )
+        self.causes = event.parts
+        for cause in self.causes:
+            cause.declare(context, curves)
 
     def log_survival(self, p: Tensors, b: Tensors, designs: Tree) -> Tensor:
         """Of being free of every cause."""

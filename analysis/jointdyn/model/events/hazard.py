@@ -1,0 +1,230 @@
+"""The general hazard h0(t e^a) e^g, of which proportional hazards is the case a = 0."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from jointdyn.model.events import baselines, smooth_baselines
+from jointdyn.model.events.base import Cause, Predictor, sole_gains
+from jointdyn.model.lazy import association, pd, pt, tensors
+from jointdyn.model.part import Facts, Fitted, Maths, Named, PartKeys, one_of
+from jointdyn.study.association import parse_term
+
+if TYPE_CHECKING:
+    from jointdyn.model.means.base import Curve
+    from jointdyn.model.parameters import Context
+    from jointdyn.model.regression import Rows
+    from jointdyn.model.tensors import Array, Tensor, Tensors, Tree
+    from jointdyn.study.parts import Event
+    from jointdyn.study.simulation import Simulation
+
+BASELINES: dict[str, type[baselines.Baseline]] = {
+    "weibull": baselines.Weibull,
+    "lognormal": baselines.Lognormal,
+    "gamma": baselines.Gamma,
+    "power_generalised_weibull": baselines.PowerGeneralisedWeibull,
+    "generalised_gamma": baselines.GeneralisedGamma,
+    "piecewise": smooth_baselines.Piecewise,
+    "spline": smooth_baselines.Spline,
+}
+_Baseline: Any = one_of(BASELINES)
+_PRIOR_SPREADS = (1.0, 2.0)
+_NODES, _NODES_A_PIECE = 12, 4
+
+
+class Hazard(Cause):
+    class Keys(PartKeys):
+        why_unused = "this model takes `law` instead"
+
+        baseline: _Baseline = "weibull"
+
+    chooses: ClassVar = {"baseline": BASELINES}
+    acts_on = "hazard"
+    is_tied = False
+    clock = "t"  # in LaTeX
+
+    def __init__(self, event: Event, name: str, number: int) -> None:
+        super().__init__(event, name, number)
+        self.baseline = BASELINES[event.baseline](event, name, number)
+        self.inner = (self.baseline,)
+        # The formula and the association of a.
+        self.time_terms: tuple[str, list[str]] = ("1", [])
+
+    @property
+    def summary(self) -> str:
+        return f"{self.event.model}, {self.event.baseline} baseline"
+
+    @property
+    def model_words(self) -> str:
+        words = f"a {self.event.model} model with a {self.event.baseline} baseline"
+        return words.replace("_", " ").replace("weibull", "Weibull")
+
+    def too_few(self, distinct_times: int, cause: str) -> Iterator[str]:
+        return self.baseline.too_few(distinct_times, cause)
+
+    def for_simulation(self, design: Simulation, facts: Facts) -> dict[str, Any]:
+        return self.baseline.for_simulation(design, facts)
+
+    def write(self, maths: Maths) -> None:
+        maths.line(rf"h_i(t) = h_0({self.clock})\,\exp g_i")
+        self.baseline.write(maths)
+        maths.line("g_i =", self._terms(maths, f"{self.name}.", self.event.association))
+        self._write_time_scale(maths)
+        if "time" in (parse_term(term)[2] for term in self.event.association + self.time_terms[1]):
+            maths.note(
+                "A slope's random effect here includes any covariate-by-time terms of its marker."
+            )
+
+    def _write_time_scale(self, maths: Maths) -> None:
+        pass
+
+    def declare(self, context: Context, curves: dict[str, Curve]) -> None:
+        def predictor(prefix: str, formula: str, terms: list[str]) -> Predictor:
+            shared = association.features(terms, curves)
+            return Predictor(context, prefix, formula, shared, _PRIOR_SPREADS)
+
+        event = self.event
+        self.hazard_scale = predictor(f"{self.name}.", event.covariates, event.association)
+        self.time_scale = predictor(f"{self.name}.time_scale.", *self.time_terms)
+        self.stretching = self.hazard_scale if self.is_tied else self.time_scale
+        self.baseline.declare(context)
+        self.depends_on = self.hazard_scale.depends_on + self.time_scale.depends_on
+        self.needs_quadrature = (
+            self.hazard_scale.varies_in_time or not self.baseline.has_closed_form
+        )
+        if self.baseline.has_closed_form:
+            keys = (parameter.key for parameter in context.parameters)
+            self.doubtful = tuple(key for key in keys if key.startswith(self.baseline.prefix))
+
+    def predictors(self) -> dict[str, Predictor]:
+        if self.is_tied:
+            return {"hazard and acceleration": self.hazard_scale}
+        return {"hazard": self.hazard_scale, "acceleration": self.time_scale}
+
+    def breaks(self) -> list[float]:
+        return self.baseline.breaks()
+
+    def straighten(self, p: Tensors) -> Tensor:
+        return self.baseline.straighten(p) + self.baseline.share_spread(p, self.stretching)
+
+    def settle(self, p: Tensors) -> None:
+        self.baseline.settle(p)
+        if key := self.baseline.centred_intercept:
+            p[key] = p[key] - self.hazard_scale.at_centre(p)
+            self.baseline.take_in(p, self.stretching)
+
+    def hazard_design(self, rows: Rows) -> Tree:
+        return {
+            "log_time": np.log(rows.time),
+            "hazard_scale": self.hazard_scale.design(rows),
+            "time_scale": self.time_scale.design(rows),
+            "baseline": self.baseline.design(rows.time),
+        }
+
+    def _a_and_g(self, p: Tensors, b: Tensors, design: Tree) -> tuple[Tensor, Tensor]:
+        g = self.hazard_scale.value(p, b, design["hazard_scale"])
+        return g if self.is_tied else self.time_scale.value(p, b, design["time_scale"]), g
+
+    def log_hazard(self, p: Tensors, b: Tensors, design: Tree) -> Tensor:
+        a, g = self._a_and_g(p, b, design)
+        return self.baseline.log_hazard(p, design["log_time"] + a, design["baseline"]) + g
+
+    def survival_design(self, rows: Rows, resolution: int) -> Tree:
+        if not self.needs_quadrature:
+            return self.hazard_design(rows)
+        row, time, weight = _quadrature(rows.time, self.baseline.breaks(), resolution)
+        nodes = self.hazard_design(rows.at(row, time))
+        return {"nodes": nodes, "row": row, "weight": weight, "log_time": np.log(rows.time)}
+
+    def log_survival(self, p: Tensors, b: Tensors, design: Tree) -> Tensor:
+        if not self.needs_quadrature:
+            a, g = self._a_and_g(p, b, design)
+            return -self.baseline.cumulative(p, design["log_time"] + a) * pt.exp(g - a)
+        pieces = design["weight"] * pt.exp(self.log_hazard(p, b, design["nodes"]))
+        return -pt.zeros_like(design["log_time"])[design["row"]].inc(pieces)
+
+    def loadings(self, p: Tensors) -> Tensors:
+        steepness = self.baseline.steepness(p)
+        stretching = [(label, gain * steepness) for label, gain in self.time_scale.gains(p)]
+        return sole_gains(self.hazard_scale.gains(p) + stretching)
+
+    def tables(self, fitted: Fitted, rng: np.random.Generator) -> dict[str, pd.DataFrame]:
+        """h0: the hazard with every covariate's column and every association at 0."""
+        times = fitted.event_grid()[1:]
+        design = self.baseline.design(times)
+        log_hazard = partial(self.baseline.log_hazard, log_time=np.log(times), design=design)
+        draws = np.exp(tensors.numeric(log_hazard, batched=True)(fitted.all_values))
+        return {"baseline": pd.DataFrame({"cause": self.name, "time": times} | fitted.bands(draws))}
+
+    def rescale(self, named: Named, marker: str, shift: float, factor: float) -> None:
+        for key, feature in (self.hazard_scale.features | self.time_scale.features).items():
+            kind, name, _ = parse_term(feature.label)
+            if name == marker:
+                named[key] = named[key] / factor
+                if kind in ("value", "area"):
+                    self.baseline.lower_level(named, shift * named[key])
+
+
+class ProportionalHazards(Hazard):
+    takes_courses = True
+
+
+class GeneralHazard(Hazard):
+    class Keys(Hazard.Keys):
+        why_unused = "only general_hazard has separate time and hazard scales"
+
+        time_scale_covariates: str = "1"
+        time_scale_association: list[str] = Field(default_factory=list)
+        tie_scales: bool = False
+
+    clock = r"t\,\exp a_i"
+
+    def __init__(self, event: Event, name: str, number: int) -> None:
+        super().__init__(event, name, number)
+        self.is_tied = event.tie_scales
+        if not self.is_tied:
+            self.formula_keys += ("time_scale_covariates",)
+            self.association_keys += ("time_scale_association",)
+            self.time_terms = (event.time_scale_covariates, event.time_scale_association)
+
+    def idle_keys(self) -> dict[str, str]:
+        keys = ("time_scale_covariates", "time_scale_association") if self.is_tied else ()
+        reason = "with tie_scales, `covariates` and `association` act on both scales"
+        return dict.fromkeys(keys, reason)
+
+    def details(self) -> Iterator[str]:
+        covariates, terms = self.time_terms
+        own = f"time scale: covariates: {covariates}; association: {', '.join(terms) or 'none'}"
+        yield "the same terms act on the time scale" if self.is_tied else own
+
+    def problems(self, variables: Mapping[str, list[str]]) -> Iterator[str]:
+        baseline = self.event.baseline
+        if why := self.baseline.why_unscaled:
+            yield f"baseline: a {baseline} baseline {why}, so it needs proportional_hazards."
+        both = {*variables["covariates"], *self.event.association}
+        both &= {*variables.get("time_scale_covariates", []), *self.time_terms[1]}
+        if both and (why := self.baseline.why_one_scale):
+            yield (
+                f"baseline: under a {baseline.title()} baseline, {', '.join(sorted(both))} cannot "
+                f"act on both scales: {why}. Keep one scale, or choose another baseline."
+            )
+
+    def _write_time_scale(self, maths: Maths) -> None:
+        prefix, terms = f"{self.name}.time_scale.", self.time_terms[1]
+        maths.line("a_i =", ["g_i"] if self.is_tied else self._terms(maths, prefix, terms))
+
+
+def _quadrature(ends: Array, breaks: list[float], resolution: int) -> tuple[Array, Array, Array]:
+    """Nodes for the integrals from 0 to each end: the end's row, the time and the weight."""
+    edges = np.minimum(np.array([0, *breaks, np.inf]), ends[:, None])
+    row, piece = np.nonzero(np.diff(edges) > 0)
+    start, width = edges[row, piece, None], np.diff(edges)[row, piece, None]
+    nodes, weights = association.unit_rule(
+        resolution * (_NODES_A_PIECE if breaks else _NODES), 1 + resolution
+    )
+    return np.repeat(row, len(nodes)), (start + width * nodes).ravel(), (width * weights).ravel()

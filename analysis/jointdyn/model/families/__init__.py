@@ -1,0 +1,13 @@
+"""The families that a marker's `outcome` can name."""
+
+from jointdyn.model.families.base import Family
+from jointdyn.model.families.bernoulli import Bernoulli
+from jointdyn.model.families.continuous import Continuous
+from jointdyn.model.families.counts import NegativeBinomial, Poisson
+
+FAMILIES: dict[str, type[Family]] = {
+    "continuous": Continuous,
+    "bernoulli": Bernoulli,
+    "poisson": Poisson,
+    "negative_binomial": NegativeBinomial,
+}

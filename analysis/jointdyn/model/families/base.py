@@ -1,0 +1,114 @@
+"""The interface of a family: what a marker's measurements are, given its mean."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+
+from jointdyn.model.part import Maths, Part, Term
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from jointdyn.model.means.base import Curve
+    from jointdyn.model.parameters import Context
+    from jointdyn.model.tensors import Array, Arrays, Tensor, Tensors
+    from jointdyn.study.parts import Marker
+
+# Each link, and its inverse.
+LINKS: dict[str, tuple[Callable[[Array], Array], Callable[[Array], Array]]] = {
+    "identity": (np.positive, np.positive),
+    "log": (np.log, np.exp),
+    "logit": (lambda x: np.log(x / (1 - x)), lambda x: np.exp(-np.logaddexp(0, -x))),
+}
+
+
+class Family(Part):
+    """`mean` is on the link's scale. `log_u` is each row's subject's own log precision, or 0."""
+
+    title: str  # as in "Poisson outcome"
+    link: str
+    is_whole = False
+    is_binary = False  # and so read as a condition
+    # Whether it has a `log_cdf`. Only then can values be transformed, or lie beyond limits.
+    has_cdf = False
+    # Whether the size of its errors is a parameter, and so not worth a predictive check.
+    has_error_size = False
+    # Whether each subject has a `log_u`, which then needs the three methods at the end.
+    has_subject_tails = False
+    # After the marker's name: every parameter that it can have; those that are free of the
+    # marker's units; and those that must be over a number other than 0.
+    parameter_names: tuple[str, ...] = ()
+    unitless: tuple[str, ...] = ()
+    lowest: ClassVar[Mapping[str, float]] = {}
+
+    def __init__(self, marker: Marker) -> None:
+        self.marker, self.name = marker, marker.name
+
+    @property
+    def summary(self) -> str:
+        """In the study file's own words."""
+        return f"{self.marker.outcome} outcome"
+
+    @property
+    def model_words(self) -> str:
+        return f"a generalised linear mixed model with a {self.title}"
+
+    def observation(self, maths: Maths) -> str:
+        """The equation of a measurement y_{ij}, given its mean m_i(t_{ij})."""
+        raise NotImplementedError
+
+    def impossible(self, values: Array) -> Iterator[tuple[Array, str, str]]:
+        """Which recorded values it cannot have given, why, and the remedy. NaN is missing."""
+        return iter(())
+
+    def moments(self, rows: pd.DataFrame) -> list[float]:
+        """A typical value and spread on the link's scale, which scale the mean's priors."""
+        mean = (rows["value"].to_numpy().sum() + 0.5) / (len(rows) + 1)
+        return [float(LINKS[self.link][0](mean)), 1]
+
+    def declare(self, context: Context, curve: Curve) -> None:
+        """Its parameters, with their default priors."""
+
+    def data(self, rows: pd.DataFrame) -> Arrays:
+        return {"value": rows["value"].to_numpy()}
+
+    def terms(self, p: Tensors, mean: Tensor, log_u: Tensor, data: Tensors) -> list[Term]:
+        return [Term(data["subject"], self.log_density(p, data["value"], mean, log_u))]
+
+    def log_density(self, p: Tensors, value: Tensor, mean: Tensor, log_u: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def log_cdf(self, p: Tensors, value: Tensor, mean: Tensor, log_u: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def expected(self, mean: Array) -> Array:
+        """The expected measurement."""
+        return LINKS[self.link][1](mean)
+
+    def draw(self, rng: np.random.Generator, p: Arrays, mean: Array, log_u: Array) -> Array:
+        raise NotImplementedError
+
+    def spread(self, p: Tensors) -> Tensor:
+        """Roughly the SD of one measurement on the mean's scale. Only whitening reads it."""
+        return 1.0
+
+    def statistics(self, values: Array, errors: Array, expected: Array) -> dict[str, float]:
+        """Predictive checks of its own. `errors` are standardised."""
+        return {}
+
+    def tail_sd(self, p: Tensors) -> Tensor:
+        """The SD of the normal law that stands in for log u's among the effects."""
+        raise NotImplementedError
+
+    def log_u_density(self, p: Tensors, log_u: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def draw_log_u(self, rng: np.random.Generator, p: Arrays, size: int | tuple[int, ...]) -> Array:
+        raise NotImplementedError
+
+
+def standardised(values: Array) -> Array:
+    return (values - values.mean()) / (values.std() or 1)
