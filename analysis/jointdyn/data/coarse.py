@@ -4,10 +4,11 @@ They are rounded on grids that scale with the data, so that they do not depend o
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
-from jointdyn.data.ledger import Floats
+Floats = NDArray[np.float64]
 
-SHARED_BY = 5  # A value that so many subjects hold is no one's own.
+CROWD = 5  # A value that so many subjects hold is no one's own.
 
 
 def rests_on_few(x: Floats) -> bool:
@@ -24,7 +25,7 @@ def moments(x: Floats) -> tuple[float, float]:
     if rests_on_few(x):
         crowd, steps = x[np.argsort(np.abs(x - np.median(x)))[:-2]], 1
     unit = 1.0
-    if steps > 1 or len(np.unique(crowd)) >= SHARED_BY:
+    if steps > 1 or len(np.unique(crowd)) >= CROWD:
         # Unlike a sum, this cannot be subtracted from another group's to leave one subject's part.
         unit = np.sqrt(np.abs(crowd - crowd.mean())).mean() ** 2
     spread = unit * 2 ** (np.round(steps * np.log2(x.std() / unit)) / steps)
@@ -49,4 +50,4 @@ def quantiles(x: Floats, owners: Floats, shares: Floats) -> Floats:
     places = (exact - centre) / steps - 1 / 3
     moved = centre + steps * (np.r_[np.floor(places[0]), np.ceil(places[1:])] + 1 / 3)
     holders = np.array([len(np.unique(owners[x == value])) for value in exact])
-    return np.where(holders >= SHARED_BY, exact, moved)
+    return np.where(holders >= CROWD, exact, moved)

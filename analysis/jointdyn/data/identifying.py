@@ -6,10 +6,10 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
+from jointdyn.data.coarse import CROWD
 from jointdyn.data.columns import Column
 from jointdyn.data.expressions import SPELLINGS
 from jointdyn.data.ledger import Indices
-from jointdyn.data.ranges import CROWD
 from jointdyn.data.table import Table
 from jointdyn.errors import InputError
 from jointdyn.study.conditions import conditions_in

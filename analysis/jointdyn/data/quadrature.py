@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
-from jointdyn.data.ledger import Floats
+Floats = NDArray[np.float64]
 
 _NODES, _NODES_A_PIECE = 12, 4
 
@@ -14,6 +15,17 @@ def unit_rule(nodes: int, power: int = 2) -> tuple[Floats, Floats]:
     x, weights = np.polynomial.legendre.leggauss(nodes)
     root = (x + 1) / 2
     return root**power, weights / 2 * power * root ** (power - 1)
+
+
+def integral_points(
+    ends: Floats, breaks: Sequence[float], resolution: int
+) -> tuple[Floats, Floats, Floats]:
+    """Nodes for the integrals from 0 to each end: the end's row, the time and the weight."""
+    edges = np.minimum(np.array([0, *breaks, np.inf]), ends[:, None])
+    row, piece = np.nonzero(np.diff(edges) > 0)
+    start, width = edges[row, piece, None], np.diff(edges)[row, piece, None]
+    nodes, weights = unit_rule(resolution * (_NODES_A_PIECE if breaks else _NODES), 1 + resolution)
+    return np.repeat(row, len(nodes)), (start + width * nodes).ravel(), (width * weights).ravel()
 
 
 def feature_points(

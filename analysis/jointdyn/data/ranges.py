@@ -5,11 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from jointdyn.data.coarse import CROWD
 from jointdyn.data.ledger import Floats
 from jointdyn.data.trial import Trial
-
-# What so many subjects share is not one patient's.
-CROWD = 5
 
 
 def shareable_facts(trial: Trial, covariates: list[str]) -> dict[str, Any]:

@@ -1,22 +1,18 @@
 """What an event takes from the markers: a random effect, or a feature of a marker's course."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from jointdyn.data.quadrature import feature_points
 from jointdyn.errors import InputError
 from jointdyn.model.effects import SD
 from jointdyn.model.known import EstimatedCurve
 from jointdyn.model.means.base import Curve
 from jointdyn.model.part import Effect
 from jointdyn.model.regression import Rows
-from jointdyn.model.tensors import Array, Tensor, Tensors, Tree
+from jointdyn.model.tensors import Tensor, Tensors, Tree
 from jointdyn.study.association import parse_term
-
-
-def unit_rule(nodes: int, power: int = 2) -> tuple[Array, Array]:
-    """Gauss-Legendre on (0, 1) in a root of time, since courses and hazards start fastest."""
-    x, weights = np.polynomial.legendre.leggauss(nodes)
-    root = (x + 1) / 2
-    return root**power, weights / 2 * power * root ** (power - 1)
 
 
 class Feature:
@@ -25,6 +21,7 @@ class Feature:
     centre = 0.0
     spread: float  # a large difference between subjects, for the coefficient's default prior
     varies_in_time = False
+    breaks: Sequence[float] = ()
 
     def design(self, rows: Rows) -> Tree:
         return {"subject": rows.subject}
@@ -77,27 +74,17 @@ class CourseFeature(Feature):
     """The current value, slope or time-averaged area: each a weighted sum of points on a curve."""
 
     varies_in_time = True
-    AREA_NODES = 12
 
     def __init__(self, kind: str, curve: Curve) -> None:
         self.label, self.depends_on = f"{kind}({curve.name})", curve.depends_on
-        self.kind, self.curve = kind, curve
+        self.kind, self.curve, self.breaks = kind, curve, curve.breaks
         span = curve.window[1] - curve.window[0]
         self.step = 2e-5 * span
         self.centre = 0.0 if kind == "slope" else curve.centre
         self.spread = curve.scale / span if kind == "slope" else curve.scale
 
-    def _points(self, time: Array) -> tuple[list[Array], Array]:
-        if self.kind == "value":
-            return [time], np.ones(1)
-        if self.kind == "slope":
-            before = np.maximum(time - self.step / 2, 0)  # A curve may not exist before time 0.
-            return [before, before + self.step], np.array([-1, 1]) / self.step
-        nodes, weights = unit_rule(self.AREA_NODES)
-        return [time * node for node in nodes], weights
-
     def design(self, rows: Rows) -> Tree:
-        times, weights = self._points(rows.time)
+        times, weights = feature_points(self.kind, rows.time, self.step, self.breaks)
         index = np.arange(len(rows))
         if not self.curve.is_linear:
             stacked = rows.at(np.tile(index, len(times)), np.concatenate(times))
@@ -113,7 +100,9 @@ class CourseFeature(Feature):
         points = self.curve.value(p, b, design["curve"])
         if "weights" not in design:
             return points
-        return design["weights"] @ points.reshape((design["weights"].shape[0], -1))
+        weights = design["weights"]
+        points = points.reshape((weights.shape[0], -1))
+        return weights @ points if weights.ndim == 1 else (weights * points).sum(axis=0)
 
 
 class EstimatedFeature(Feature):
@@ -122,7 +111,7 @@ class EstimatedFeature(Feature):
     def __init__(self, first: Feature, curve: EstimatedCurve) -> None:
         self.first, self.curve, self.depends_on = first, curve, []
         self.label, self.varies_in_time = first.label, first.varies_in_time
-        self.centre, self.spread = first.centre, first.spread
+        self.centre, self.spread, self.breaks = first.centre, first.spread, first.breaks
 
     def design(self, rows: Rows) -> Tree:
         return {"value": self.curve.at_means(self.first.design, self.first.value, rows)}

@@ -66,6 +66,7 @@ class EstimatedCurve(KnownCurve):
         apart = replace(context, parameters=[], constants={})
         self.first = marker.curve
         self.first.declare(apart, {})
+        self.breaks = self.first.breaks
         Effects(apart, self.first.effects, correlated=False)
         self.parameters = apart.parameters
 

@@ -7,6 +7,7 @@ from jointdyn.features.prediction.api import FitLike, opened
 from jointdyn.features.prediction.new_data import require_same_reading
 from jointdyn.features.treatment.contrasts import Contrasts, contrast_arms
 from jointdyn.features.treatment.validation import treatment_problems
+from jointdyn.model.validation import check_between_visits
 from jointdyn.study.messages import refuse
 from jointdyn.study.parsing import validate
 
@@ -31,4 +32,5 @@ def contrasts(
     assert study.treatment is not None
     refuse(treatment_problems(study))
     require_same_reading(fit.model, trial)
+    check_between_visits(fit.model, trial, "a contrast")
     return contrast_arms(fit, trial, study.treatment, seed)

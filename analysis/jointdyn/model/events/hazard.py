@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 from pydantic import Field
 
+from jointdyn.data.quadrature import integral_points
 from jointdyn.model.events import baselines, smooth_baselines
 from jointdyn.model.events.base import Cause, Predictor, sole_gains
 from jointdyn.model.lazy import association, pd, pt, tensors
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from jointdyn.model.means.base import Curve
     from jointdyn.model.parameters import Context
     from jointdyn.model.regression import Rows
-    from jointdyn.model.tensors import Array, Tensor, Tensors, Tree
+    from jointdyn.model.tensors import Tensor, Tensors, Tree
     from jointdyn.study.parts import Event
     from jointdyn.study.simulation import Simulation
 
@@ -34,7 +35,6 @@ BASELINES: dict[str, type[baselines.Baseline]] = {
 }
 _Baseline: Any = one_of(BASELINES)
 _PRIOR_SPREADS = (1.0, 2.0)
-_NODES, _NODES_A_PIECE = 12, 4
 
 
 class Hazard(Cause):
@@ -107,7 +107,8 @@ class Hazard(Cause):
         return {"hazard": self.hazard_scale, "acceleration": self.time_scale}
 
     def breaks(self) -> list[float]:
-        return self.baseline.breaks()
+        kinks = [time for part in self.hazard_scale.features.values() for time in part.breaks]
+        return sorted({*self.baseline.breaks(), *kinks})
 
     def straighten(self, p: Tensors) -> Tensor:
         return self.baseline.straighten(p) + self.baseline.share_spread(p, self.stretching)
@@ -137,7 +138,7 @@ class Hazard(Cause):
     def survival_design(self, rows: Rows, resolution: int) -> Tree:
         if not self.needs_quadrature:
             return self.hazard_design(rows)
-        row, time, weight = _quadrature(rows.time, self.baseline.breaks(), resolution)
+        row, time, weight = integral_points(rows.time, self.breaks(), resolution)
         nodes = self.hazard_design(rows.at(row, time))
         return {"nodes": nodes, "row": row, "weight": weight, "log_time": np.log(rows.time)}
 
@@ -217,14 +218,3 @@ class GeneralHazard(Hazard):
     def _write_time_scale(self, maths: Maths) -> None:
         prefix, terms = f"{self.name}.time_scale.", self.time_terms[1]
         maths.line("a_i =", ["g_i"] if self.is_tied else self._terms(maths, prefix, terms))
-
-
-def _quadrature(ends: Array, breaks: list[float], resolution: int) -> tuple[Array, Array, Array]:
-    """Nodes for the integrals from 0 to each end: the end's row, the time and the weight."""
-    edges = np.minimum(np.array([0, *breaks, np.inf]), ends[:, None])
-    row, piece = np.nonzero(np.diff(edges) > 0)
-    start, width = edges[row, piece, None], np.diff(edges)[row, piece, None]
-    nodes, weights = association.unit_rule(
-        resolution * (_NODES_A_PIECE if breaks else _NODES), 1 + resolution
-    )
-    return np.repeat(row, len(nodes)), (start + width * nodes).ravel(), (width * weights).ravel()

@@ -170,5 +170,6 @@ class Spline(PenalisedBaseline):
         return {"knots": 20}
 
     def _place_knots(self, times: Array, count: int) -> list[float]:
-        step = _rounded(times)[-1] / (count + 1)
+        grid = times.mean() / 16  # The last event singles a patient out.
+        step = np.ceil(times.max() / grid - 1e-6) * grid / (count + 1)
         return (step * np.arange(-self.degree, count + 2 + self.degree)).tolist()

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from jointdyn.data.coarse import rounded
 from jointdyn.model.part import Effect, Fitted, Named, Part
 from jointdyn.study.priors import Law, law
 
@@ -39,6 +40,7 @@ class Curve(Part):
     # Set by `declare`: its effects, and the labels of all that move it, other markers' included.
     effects: list[Effect]
     depends_on: list[str]
+    breaks: Sequence[float] = ()  # times at which it jumps or turns a corner
 
     def __init__(self, marker: Marker) -> None:
         self.marker, self.name = marker, marker.name
@@ -108,4 +110,6 @@ def _window(rows: pd.DataFrame, time_scale: float) -> list[float]:
     """From the average first visit, for twice as long as a subject is measured on average."""
     times = rows.groupby("subject")["time"]
     start, length = times.min().mean(), (times.max() - times.min()).mean()
-    return [float(start), float(start + (2 * length or time_scale))]
+    span = float(2 * length or time_scale)
+    start = rounded(start, span / 64)  # If one subject starts late, the exact mean says when.
+    return [start, start + span]

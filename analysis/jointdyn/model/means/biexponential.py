@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
+from jointdyn.data.coarse import CROWD
 from jointdyn.errors import InputError
 from jointdyn.model.lazy import pd, pt, regression, special, splines, tensors
 from jointdyn.model.means.base import Curve
@@ -114,6 +115,7 @@ class Biexponential(Curve):
         super().declare(context, earlier)
         name, marker, day = self.name, self.marker, context.days_per_unit
         self.drivers = {term: earlier[term] for term in marker.inputs if term in earlier}
+        self.breaks = sorted({time for driver in self.drivers.values() for time in driver.breaks})
         rate1 = (math.log(0.3 * day), 0.5) if self.has_log_link else (0.3 * day, 0.15 * day)
         per_span = day / _SPAN_DAYS
 
@@ -302,7 +304,12 @@ def _days(fitted: Fitted) -> float:
 def _knots(trial: Trial, marker: Marker, days_per_unit: float) -> list[float]:
     """Time 0, then even quantiles of the visit times up to the last."""
     quantiles = np.linspace(0, 1, marker.knots)[1:]
-    days = days_per_unit * np.quantile(trial.measurements[marker.name]["time"], quantiles)
+    rows = trial.measurements[marker.name]
+    days = days_per_unit * np.quantile(rows["time"], quantiles)
+    last = rows["subject"][rows["time"] == rows["time"].max()]
+    if len(days) and days[-1] > 0 and last.nunique() < CROWD:
+        grid = 2 ** np.floor(np.log2(days[-1] / 16))  # The last visit singles a patient out.
+        days[-1] = (np.floor(days[-1] / grid + 1e-6) + 1) * grid
     # Rounded up, so that a stored knot is not the exact time of one patient's visit.
     step = 0.5 if np.all(np.diff(days, prepend=0) >= 2) else 0.01
     knots = [0.0, *(np.ceil(days / step - 1e-6) * step / days_per_unit).tolist()]

@@ -62,6 +62,7 @@ class Linear(Curve):
             regression.Columns(context, f"{name}.{key}", formula, times_of=name, window=self.window)
             for key, formula in self.marker.formulas.items()
         )
+        self.breaks = sorted({*fixed.coding.breaks, *self.random.coding.breaks})
         self.intercept = f"{name}.Intercept" if "Intercept" in fixed.names else None
         self.is_centred = self.intercept is not None and regression.declare_intercept(
             context,
