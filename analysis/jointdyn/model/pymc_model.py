@@ -155,15 +155,10 @@ def readable_model(population: Population, trial: Trial, resolution: int = 1) ->
     """The same posterior, for PyMC's own tools. It has a variable for each row of summary.csv."""
     joint = population.model
     numbers = model_inputs(population, joint.data(trial, resolution), {})
-
-    def named_data(path: str, array: Array) -> Tensor:
-        return pm.Data(variable_name(path.replace(":", ".")), array)
-
+    # As `pm.Data`, the design arrays would crowd the parameters out of a drawing of the model.
+    inputs = map_tree(lambda _, array: pt.constant(array, dtype=array.dtype), numbers)
     with pm.Model(coords={"subject": trial.ids, "effect": joint.effect_labels}) as model:
-        data = map_tree(named_data, numbers.pop("data"), "data")
-        _, p = _add_priors(
-            population, map_tree(lambda _, x: pt.constant(x, dtype=x.dtype), numbers)
-        )
+        data, p = inputs["data"], _add_priors(population, inputs)[1]
         unit = np.eye(len(joint.effect_labels))
         root = pt.linalg.solve_triangular(joint.inverse_root(p), pt.constant(unit), lower=True)
         effects = pm.MvNormal("effects", 0 * unit[0], chol=root, dims=("subject", "effect"))
