@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from jointdyn.features.replicates.measures import clear_shortfalls, performance, proportion
+from jointdyn.features.replicates.summary import clear_shortfalls, performance, proportion
 
 
 def replicates(estimates, sd, truth=1.0):

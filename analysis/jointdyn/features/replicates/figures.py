@@ -12,7 +12,7 @@ from scipy import stats
 
 from jointdyn.assessment.tables import read_table
 from jointdyn.features.replicates.batches import CONVERGED, FAILED, NOT_CONVERGED
-from jointdyn.features.replicates.measures import CRITERIA, NOMINAL
+from jointdyn.features.replicates.summary import CRITERIA, NOMINAL
 from jointdyn.figures.sheet import Sheet
 from jointdyn.figures.style import BLUE, COLOURS, GREY, INK, RED, legend, panels, wrapped
 from jointdyn.study.schema import Study

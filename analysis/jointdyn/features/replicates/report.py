@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from jointdyn.features.replicates.measures import CRITERIA, NOMINAL
+from jointdyn.features.replicates.summary import CRITERIA, NOMINAL
 from jointdyn.report.page import Report
 from jointdyn.report.templates import Macros
 

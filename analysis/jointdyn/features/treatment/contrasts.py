@@ -12,8 +12,7 @@ from jointdyn.assessment.tables import round_grid, stack, write_table
 from jointdyn.data.store import load_trial
 from jointdyn.data.trial import Trial
 from jointdyn.features.treatment.arms import Arm, arms_of
-from jointdyn.features.treatment.names import split
-from jointdyn.features.treatment.section import RESTRICTED_MEAN, Treatment
+from jointdyn.features.treatment.section import RESTRICTED_MEAN, Treatment, split
 from jointdyn.features.treatment.standardise import Standardiser
 from jointdyn.inference.diagnostics import Gate, bands, summarise
 from jointdyn.inference.stored import Fit

@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from jointdyn.assessment.tables import read_table
-from jointdyn.features.treatment.names import figure_name, quantity_label
+from jointdyn.features.treatment.section import RESTRICTED_MEAN, split
 from jointdyn.figures.sheet import Sheet
 from jointdyn.figures.style import COLOURS, GREY, band, legend, time_label, wrapped
 from jointdyn.study.schema import Study
@@ -57,3 +57,19 @@ def _differences(axes: Axes, curves: pd.DataFrame, stated: pd.DataFrame) -> None
         band(axes, rows["time"], rows, _colour(at))
     title = curves["arm"].iloc[0] if len(contrasts) == 1 else "Each arm less the reference"
     axes.set(title=wrapped(title, 50), ylabel="Difference")
+
+
+def figure_name(quantity: str) -> str:
+    return "-".join(filter(None, ("treatment", *split(quantity))))
+
+
+def quantity_label(study: Study, quantity: str) -> str:
+    kind, part = split(quantity)
+    if kind == "mean":
+        return next(f"Mean {marker.label}" for marker in study.markers if marker.name == part)
+    return {
+        "below_limit": f"Probability of {part} under the limit",
+        "survival": "Probability of being event-free",
+        "incidence": f"Cumulative incidence of {part}",
+        RESTRICTED_MEAN: f"Restricted mean event-free time ({study.data.time_unit}s)",
+    }[kind]

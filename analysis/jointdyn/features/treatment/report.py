@@ -5,7 +5,8 @@ from functools import partial
 
 import pandas as pd
 
-from jointdyn.features.treatment.names import figure_name, quantity_label, split
+from jointdyn.features.treatment.figures import figure_name, quantity_label
+from jointdyn.features.treatment.section import split
 from jointdyn.report.page import Report
 from jointdyn.report.templates import Macros
 
