@@ -50,3 +50,10 @@ def test_the_counts_list_no_ids_that_a_status_compares():
     study["event"] = event | {"model": "proportional_hazards"}
     few = VISITS[:36].assign(end=lambda rows: rows["SUBJID"] - 990)
     assert "100" not in " ".join(jointdyn.check(study, few).counts["what"])
+
+
+def test_a_formula_cannot_put_a_second_id_in_a_parameters_name():
+    data = {"id": "USUBJID", "time": "day", "time_unit": "day"}
+    marker = {"name": "y", "value": "y", "fixed": "time + I(SUBJID == 1007)"}
+    with pytest.raises(jointdyn.InputError, match="ids would be stored"):
+        jointdyn.check({"name": "lab", "data": data, "markers": [marker]}, VISITS)

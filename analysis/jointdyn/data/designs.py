@@ -14,7 +14,7 @@ from jointdyn.data.trial import Trial, covariates_at
 from jointdyn.errors import InputError
 from jointdyn.study.approach import users_of
 from jointdyn.study.association import parse_term
-from jointdyn.study.formulas import formula_names, is_added_slope
+from jointdyn.study.formulas import formula_names, is_added_slope, matched_names
 from jointdyn.study.messages import listing, nearest
 from jointdyn.study.parts import Event
 from jointdyn.study.schema import Study
@@ -48,7 +48,9 @@ def _formulas(study: Study, trial: Trial, codings: Codings) -> Iterator[str]:
     for part, formulas in (parts | {"event": study.event.formulas if study.event else {}}).items():
         for key, formula in formulas.items():
             where, names = f"{part}.{key} ({formula[:200]})", formula_names(formula)
-            if plain_name(study.data.id) in map(plain_name, set(names) & set(trial.covariates)):
+            used = map(plain_name, set(names) & set(trial.covariates))
+            matched = trial.covariates.filter(set(matched_names(formula)))
+            if plain_name(study.data.id) in used or (matched.nunique() == len(trial)).any():
                 yield f"{where}: ids would be stored with the fit. Use a covariate, or `random`."
                 continue
             if (part, key) in naming:

@@ -43,6 +43,13 @@ def formula_names(formula: str) -> list[str]:
     return list(read_formula(formula).names)
 
 
+def matched_names(formula: str) -> list[str]:
+    """The columns that the formula compares with particular values."""
+    comparisons = (node for node in ast.walk(_tree(formula)) if isinstance(node, ast.Compare))
+    exact = ast.Eq | ast.NotEq | ast.In | ast.NotIn
+    return [name for x in comparisons if isinstance(x.ops[0], exact) for name in variables(x)]
+
+
 def right_side(formula: str) -> str:
     return formula.strip().removeprefix("~")
 
