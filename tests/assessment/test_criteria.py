@@ -3,8 +3,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from jointdyn.assessment.comparison import rank_fits, with_bayes_factors
-from jointdyn.assessment.criteria import dic, waic
+from jointdyn.assessment.criteria import dic, rank_fits, waic, with_bayes_factors
 
 
 def test_waic_and_dic_match_the_closed_forms_of_a_normal_mean():

@@ -5,9 +5,8 @@ import pytest
 from known_fit import LINEAR, fitted_to, study_of
 from scipy import stats
 
-from jointdyn.assessment.findings import findings_of
+from jointdyn.assessment.findings import findings_of, judge
 from jointdyn.assessment.sensitivity import power_weights, sensitivity_table
-from jointdyn.assessment.verdicts import judge
 from jointdyn.study.findings import Findings
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import signal, stats
 
-from jointdyn.assessment.verdicts import judge
+from jointdyn.assessment.findings import judge
 from jointdyn.study.findings import Findings
 
 RULE = Findings()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from jointdyn.assessment.comparison import rank_fits, rank_parts, with_bayes_factors
+from jointdyn.assessment.criteria import rank_fits, rank_parts, with_bayes_factors
 from jointdyn.assessment.tables import gather, labelled, read_table, stack, write_table
 from jointdyn.errors import InputError
 from jointdyn.files import read_json
