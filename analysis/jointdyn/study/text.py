@@ -10,8 +10,9 @@ _USUAL_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "utf_16_le"]
 
 
 def decode(raw: bytes, encoding: str | None = None) -> str:
-    candidates = [encoding] if encoding else _USUAL_ENCODINGS
-    matches = from_bytes(raw, cp_isolation=candidates, threshold=math.inf)
+    if encoding:
+        return raw.decode(encoding).removeprefix("\ufeff")
+    matches = from_bytes(raw, cp_isolation=_USUAL_ENCODINGS, threshold=math.inf)
     if not matches:
         raise not_text(encoding)
     # The library ranks by how the text looks, and so takes UTF-8 of mixed scripts for cp1252.
