@@ -1,22 +1,23 @@
 """Bytes to text."""
 
-import math
-
-from charset_normalizer import CharsetMatch, from_bytes
+import chardet
 
 from jointdyn.errors import InputError
 
-_USUAL_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "utf_16_le"]
+_USUAL_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-32", "utf-16-le", "cp1252"]
 
 
 def decode(raw: bytes, encoding: str | None = None) -> str:
-    if encoding:
-        return raw.decode(encoding).removeprefix("\ufeff")
-    matches = from_bytes(raw, cp_isolation=_USUAL_ENCODINGS, threshold=math.inf)
-    if not matches:
-        raise not_text(encoding)
-    # The library ranks by how the text looks, and so takes UTF-8 of mixed scripts for cp1252.
-    return str(min(matches, key=_rank))
+    codec = (
+        encoding
+        or chardet.detect(raw, max_bytes=len(raw) + 1, include_encodings=_USUAL_ENCODINGS)[
+            "encoding"
+        ]
+    )
+    try:
+        return raw.decode(codec or "utf-8").removeprefix("\ufeff")
+    except UnicodeError:
+        raise not_text(encoding) from None
 
 
 def not_text(encoding: str | None) -> InputError:
@@ -24,8 +25,3 @@ def not_text(encoding: str | None) -> InputError:
         f"its text is not in {encoding or 'the expected encoding'}. Save it as UTF-8, or name a "
         "data file's encoding in data.encoding, such as cp1252 for SAS's WLATIN1."
     )
-
-
-def _rank(match: CharsetMatch) -> list[bool]:
-    readings = match.could_be_from_charset
-    return ["\0" in str(match)[:4], *(name not in readings for name in _USUAL_ENCODINGS)]
