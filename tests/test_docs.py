@@ -49,20 +49,24 @@ def test_the_tutorial_up_to_the_plan_of_its_run(tmp_path, monkeypatch, capfd):
 
 def test_the_adam_example(tmp_path):
     (tmp_path / "s.yaml").write_text(blocks("data.md", "yaml")[0])
-    ids = list("abcd")
-    visits = {"USUBJID": ids * 2, "ADY": [1] * 4 + [8] * 4, "AVAL": range(8), "PARAMCD": "ALB"}
+    ids, elapsed = list("abcd"), [-7, -1, 0, 7]
+    # ADaM calls the first dose's day 1, and the day before it -1.
+    observed = pd.DataFrame({"USUBJID": sorted(ids * 4), "ADY": [-7, -1, 1, 8] * 4, "DTYPE": ""})
+    visits = pd.concat([observed, observed[3::4].assign(DTYPE="LOV")]).assign(PARAMCD="ALB")
     times = {
         "USUBJID": ids,
-        "AVAL": 31,
+        "AVAL": [1, 31, 20, 31],
         "CNSR": [0, 1, 0, 2],
-        "PARAMCD": "OS",
+        "PARAMCD": "TTDE",
         "TRTP": list("AABB"),
     }
-    pyreadstat.write_xport(pd.DataFrame(visits), tmp_path / "adlb.xpt")
+    pyreadstat.write_xport(visits.assign(AVAL=range(20)), tmp_path / "adlb.xpt")
     pyreadstat.write_xport(pd.DataFrame(times), tmp_path / "adtte.xpt")
     trial = jointdyn.check(tmp_path / "s.yaml").trial
     assert trial.events["cause"].tolist() == [1, 0, 1, 0]
-    assert trial.measurements["albumin"]["time"].tolist() == [0, 7] * 4
+    assert trial.events["lower"].tolist() == times["AVAL"]
+    assert trial.measurements["albumin"]["time"].tolist() == elapsed * 4
+    assert trial.measurements["albumin"]["value"].tolist() == list(range(16))
 
 
 @pytest.mark.parametrize("keys", re.findall(r"\| `(\{.*?\})`", page("from-jmbayes2.md")))

@@ -1,4 +1,4 @@
-"""A file's own column types are honoured or refused by name. classes.R wrote the classes.* files."""
+"""A file's column types are honoured or refused by name. classes.R wrote the classes.* files."""
 
 import datetime
 from decimal import Decimal
@@ -57,7 +57,8 @@ def test_a_duration_is_never_converted_twice():
     data = {"time": "weeks", "time_unit": "week"}
     assert "name it bare" in refusal(RDS, data=data, event={"time": "end_days / 7"})
     frame = typed_visits().assign(end=lambda frame: pd.to_timedelta(frame["end"], unit="D"))
-    assert "name it bare" in refusal(frame, data={"time_unit": "week"}, event={"time": "end / 7"})
+    for time in ("end / 7", "(end + 1) / 7"):
+        assert "name it bare" in refusal(frame, data={"time_unit": "week"}, event={"time": time})
 
 
 @pytest.mark.parametrize(
@@ -102,6 +103,15 @@ def test_a_labelled_code_among_numbers_must_be_settled(clean, path):
     assert "'999' is labelled 'refused'" in refusal(path, cd4={"value": "refused"})
     for missing in (999, "refused"):
         assert checked(path, cd4={"value": "refused"}, data={"missing": [missing]}).digest == clean
+
+
+def test_an_unknown_on_a_labelled_scale_is_no_score(tmp_path):
+    frame = typed_visits().assign(pain=[1, 2] * 5 + [3])
+    labels = {"pain": {1: "None", 2: "Severe", 3: "Unknown"}}
+    path = write(frame, tmp_path / "v.sav", variable_value_labels=labels)
+    assert "'3' is labelled 'Unknown'" in refusal(path, cd4={"value": "pain"})
+    prepared = trial(path, cd4={"value": "pain"}, data={"missing": ["unknown"]})
+    assert sorted(prepared.measurements["cd4"]["value"]) == [1] * 5 + [2] * 5
 
 
 @EACH

@@ -19,7 +19,6 @@ MISSING = (
 )
 # Among labels, these may be levels.
 _NO_NUMBER = r"(?i)none|not done|unknown|\.[a-z_]"
-_NO_NUMBER_LABEL = "not done|unknown"
 _UNDER_LIMIT = r"(?i)undetect(?:able|ed)|(?:target )?not detected|tnd|blq|bql|bloq|blod|bdl"
 _UNDER_LIMIT += r"|(?:< ?|below )(?:l?lo[dq]|(?:the )?(?:detection )?limit)"
 _OVER_LIMIT = r"(?i)alq|aloq|(?:> ?|above )(?:u?loq|(?:the )?limit)"
@@ -106,7 +105,7 @@ class Column:
             labels = distinct.map(declared.labels).astype("str").str.strip().str.lower()
             missing |= labels.isin(stated)
             if (labels.isna() & ~missing).any():
-                missing |= labels.isin(MISSING) | labels.str.fullmatch(_NO_NUMBER_LABEL)
+                missing |= _says_missing(labels)
         rounded = np.append(rounded, False)[np.asarray(codes)]
         # Cells that were distinct only in their spaces now merge.
         renumbered = np.full(len(distinct), -1)
@@ -222,12 +221,15 @@ class Column:
     def refuse_labelled_codes(self, numbers: Floats) -> None:
         """A labelled value that stands apart from the unlabelled ones is not on their scale."""
         labelled = self.spread(self.labels.notna(), False)
-        if labelled.any() and (plain := numbers[~labelled & ~np.isnan(numbers)]).size:
-            apart = labelled & ((numbers < plain.min() - 1) | (numbers > plain.max() + 1))
-            labels = listing(list(self.labels.iloc[np.unique(self.codes[apart])]))
-            remedy = "List it in data.missing, or remove the label if it is a true value."
-            self.refuse(apart, f"is labelled {labels}, so it may be a code", remedy)
-            numbers[apart] = np.nan
+        if not labelled.any():
+            return
+        coded = self.spread(_says_missing(self.labels), False)
+        if (plain := numbers[~labelled & ~np.isnan(numbers)]).size:
+            coded |= labelled & ((numbers < plain.min() - 1) | (numbers > plain.max() + 1))
+        labels = listing(list(self.labels.iloc[np.unique(self.codes[coded])]))
+        remedy = "List it in data.missing, or remove the label if it is a true value."
+        self.refuse(coded, f"is labelled {labels}, so it may be a code", remedy)
+        numbers[coded] = np.nan
 
     def days(self) -> Floats:
         """Dates as days since 1970. The time of day counts only in a study measured in hours."""
@@ -264,3 +266,7 @@ class Column:
             self.refuse(self.spread(unread, False), "is not a number", remedy)
         stated = pd.to_numeric(self.origin.data.missing, errors="coerce")
         return self.spread(np.where(np.isin(numbers, stated), np.nan, numbers))
+
+
+def _says_missing(labels: pd.Series) -> pd.Series:
+    return labels.str.lower().isin([*MISSING, "not done", "unknown"])

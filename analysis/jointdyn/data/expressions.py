@@ -171,8 +171,8 @@ class _Interpreter:
                 return self.column(node).durations()
             case ast.BinOp() if self.is_duration(node):
                 return _OPERATORS[type(node.op)](self.time(node.left), self.time(node.right))
-            case ast.BinOp(op=ast.Div() | ast.Mult()) if variables(node.left):
-                if self.is_duration(node.left) and not variables(node.right):
+            case ast.BinOp(op=ast.Div() | ast.Mult()):
+                if any(self.is_duration(Name(name)) for name in variables(node)):
                     raise InputError("a duration is converted to data.time_unit, so name it bare")
         return self.number(node)
 
