@@ -17,6 +17,7 @@ from jointdyn.study.conditions import WITHHELD, conditions_in, is_expression
 from jointdyn.study.formulas import covariate_names
 from jointdyn.study.messages import listing, nearest, refuse
 from jointdyn.study.schema import Study
+from jointdyn.study.section import Section
 from jointdyn.study.variants import override
 
 _VISITS_WHERE = "data.visits_where"
@@ -74,7 +75,8 @@ def require_same_reading(model: JointModel, trial: Trial) -> None:
 
 
 def _expressions(study: Study) -> dict[str, object]:
-    sections = [("data", study.data), *((marker.name, marker) for marker in study.markers)]
+    sections: list[tuple[str, Section]] = [("data", study.data)]
+    sections += [(marker.name, marker) for marker in study.markers]
     every = {f"{name}.{key}": value for name, section in sections for key, value in section}
     return {key: value for key, value in every.items() if is_expression(f".{key}")}
 
