@@ -273,8 +273,8 @@ class _Interpreter:
         elif named:
             is_zero = named == [0] and self.is_duration(node)
             numbers = self.time(node) if is_zero else self.number(node)
-            among = np.isin(numbers, [float(str(choice)) for choice in named])
-            among = np.where(np.isnan(numbers), np.nan, among)
+            found = np.isin(numbers, [float(str(choice)) for choice in named])
+            among = np.where(np.isnan(numbers), np.nan, found)
         else:
             among = np.zeros(len(self.table))
         return among if len(named) == len(choices) else np.where(self.blank(node), 1.0, among)
