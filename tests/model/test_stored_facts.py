@@ -78,3 +78,17 @@ def test_rounding_leaves_the_priors_scale_within_a_few_per_cent():
 
 def test_a_term_that_is_taken_away_needs_no_column():
     assert model("age + cd4 - cd4", 60).facts["event.covariates"]["coding"]["names"][1:] == ["age"]
+
+
+def test_last_knots_and_the_window_are_not_one_patients_times():
+    trial = toy_trial(60)
+    rows = trial.measurements["y"]
+    days = (100 * rows["time"]).round()
+    days.iloc[[0, -1]] = 13, 301  # Only the first subject starts late, and the last ends last.
+    trial = replace(trial, measurements={"y": rows.assign(time=days)})
+    linear = JointModel.for_trial(toy_study(HAZARD | {"baseline": "spline"}, unit="day"), trial)
+    assert linear.facts["y.window"][0] == 0
+    last_event = trial.events["upper"][trial.events["cause"] > 0].max()
+    assert linear.facts["event.baseline.basis"]["knots"][-4] > 1.005 * last_event
+    decay = JointModel.for_trial(toy_study(None, {"mean": "biexponential"}, unit="day"), trial)
+    assert decay.facts["y.knots"][-1] == 304

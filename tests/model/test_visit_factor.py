@@ -7,8 +7,11 @@ import pytest
 from scipy import integrate
 from toy_model import HAZARD, Toy, toy_study, toy_trial
 
+from jointdyn.errors import InputError
 from jointdyn.model.incidence import Incidence
+from jointdyn.model.joint import JointModel
 from jointdyn.model.regression import Rows
+from jointdyn.model.validation import check_between_visits
 
 VISITS = [0, 0.5, 1, 2]
 
@@ -46,3 +49,15 @@ def test_the_hazard_and_its_integrals_follow_the_lines_between_visits(kind):
     incidence = Incidence(toy.evaluator, trial.covariates[1:2], np.r_[0, times][None])
     survival = incidence(p, toy.effects[:, 1:2])[0, 0, 1:]
     assert -np.log(survival) == pytest.approx(expected, rel=1e-3)
+
+
+def test_a_fit_that_marks_one_visit_cannot_be_read_between_visits():
+    trial = toy_trial()
+    trial = replace(trial, measurements={"y": trial.measurements["y"].assign(time=VISITS * 30)})
+    spiky, joined = (
+        JointModel.for_trial(toy_study(HAZARD, {"fixed": fixed}), trial)
+        for fixed in ("I(time == 1) * arm", "C(time) * arm")
+    )
+    check_between_visits(joined, trial, "prediction")
+    with pytest.raises(InputError, match=r"y\.fixed: .* prediction reads the curve between"):
+        check_between_visits(spiky, trial, "prediction")

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from jointdyn.data.ledger import Floats
 from jointdyn.data.limits import MAX_LEVELS
@@ -44,7 +45,7 @@ class Coding:
         formula: str,
         subjects: pd.DataFrame,
         times: Floats | None = None,
-        owners: Floats | None = None,
+        owners: NDArray[np.integer] | None = None,
     ) -> "Coding":
         """Covariates are scaled over subjects, and functions of time over the `owners`' visits."""
         terms = read_formula(formula)

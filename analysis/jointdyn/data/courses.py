@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from jointdyn.data.coding import Coding
 from jointdyn.data.ledger import Floats
@@ -50,7 +51,7 @@ class Course:
     def feature(self, kind: str, time: float) -> Floats:
         times, weights = feature_points(kind, np.array([time]), 1e-4 * self.end, self.coding.breaks)
         pairs = zip(times, weights.ravel(), strict=True)
-        return sum(weight * self.at(at.item()) for at, weight in pairs if weight)
+        return np.sum([weight * self.at(at.item()) for at, weight in pairs if weight], axis=0)
 
     def _grid(self) -> tuple[Floats, Floats]:
         """Each subject at even times, and at every number that the formula sets beside time."""
@@ -95,13 +96,13 @@ class Course:
         )
         return subject, after, np.abs(second - first) / np.where(size > 0, size, 1)
 
-    def _jumps(self) -> tuple[Floats, Floats, Floats]:
+    def _jumps(self) -> tuple[Floats, Floats, NDArray[np.bool_]]:
         subject, time, moves = self._leaps(
             [x for x in self.coding.nodes if isinstance(x, ast.Compare)]
         )
         return subject, time, moves > 1e-6
 
-    def _named(self, chosen: Floats) -> list[str]:
+    def _named(self, chosen: NDArray[np.bool_]) -> list[str]:
         return np.array(self.coding.names)[chosen].tolist()
 
     def spikes(self) -> list[str]:

@@ -67,9 +67,9 @@ class Variables:
             case Name():
                 column = table[node.name]
                 return column.to_numpy() if column.dtype.kind in "biuf" else pd.Categorical(column)
-            case ast.Constant():
+            case ast.Constant(value=int() | float() | str() as constant):
                 return np.full(
-                    len(table), node.value if isinstance(node.value, str) else 0.0 + node.value
+                    len(table), constant if isinstance(constant, str) else 1.0 * constant
                 )
             case ast.Compare(ops=[operator], comparators=[right]):
                 return self._compared(node, operator, [node.left, right], table)
