@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from rules import job_usage
 
-from jointdyn.figures.style import COLOURS, GREY, legend, panels, styled
+from jointdyn.figures.sheet import COLOURS, GREY, legend, panels, styled
 
 MEASURES = {"cpu_seconds": "Processor seconds", "peak_memory_mb": "Peak memory, MB"}
 KINDS = {"rule": "Rules", "command": "Commands", "call": "Python calls"}

@@ -7,8 +7,8 @@ from known_fit import LINEAR, study_of
 from matplotlib import font_manager
 from scipy import stats
 
+from jointdyn.figures.parts import skew_densities
 from jointdyn.figures.sheet import Sheet
-from jointdyn.figures.skew_laws import skew_densities
 
 
 def draw(out, table, title="plain", **options):

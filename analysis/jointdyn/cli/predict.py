@@ -61,8 +61,7 @@ def predict(
 
     from jointdyn.data.export import export_csv
     from jointdyn.features.prediction import api
-    from jointdyn.figures.sheet import save_pictures
-    from jointdyn.figures.style import styled
+    from jointdyn.figures.sheet import save_pictures, styled
 
     with warnings.catch_warnings(record=True) as cautions:
         found = api.predict(

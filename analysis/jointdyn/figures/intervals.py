@@ -10,8 +10,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from jointdyn.assessment.tables import stack
 from jointdyn.assessment.wording import NO_VERDICT, RATIOS, finding_name, measure_name
-from jointdyn.figures.sheet import Sheet
-from jointdyn.figures.style import BLUE, GREEN, GREY, INK, RED, legend, wrapped
+from jointdyn.figures.sheet import BLUE, GREEN, GREY, INK, RED, Sheet, legend, wrapped
 
 ROW_INCHES = 0.21
 

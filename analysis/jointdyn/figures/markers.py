@@ -8,16 +8,15 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from jointdyn.assessment.tables import round_step, stack
-from jointdyn.figures.sheet import Sheet
-from jointdyn.figures.style import (
+from jointdyn.figures.sheet import (
     BLUE,
     GREY,
     INK,
     RED,
+    Sheet,
     band,
     fit_label,
     legend,
-    marker_label,
     time_label,
 )
 from jointdyn.study.parts import Marker
@@ -38,7 +37,7 @@ def trajectories(sheet: Sheet, markers: list[Marker], fitted: pd.DataFrame) -> N
             axes.add_collection(LineCollection(lines, color=BLUE, alpha=0.35, linewidth=0.7))
         _points(axes, rows["time"], rows, size=4, colour=BLUE)
         counted = f"{len(chosen)} of {len(ids):,}" if len(chosen) < len(ids) else f"{len(ids)}"
-        axes.set(xlabel=time_label(sheet.study), ylabel=marker_label(marker))
+        axes.set(xlabel=time_label(sheet.study), ylabel=marker.label)
         axes.set_title(f"{marker.name}: {counted} subjects")
         shown.append(rows)
     if fitted["censoring"].any():
@@ -78,7 +77,7 @@ def distributions(sheet: Sheet, markers: list[Marker], fitted: pd.DataFrame) -> 
                 label=label,
                 **bars,
             )
-        axes.set(xlabel=marker_label(marker), ylabel="Measurements")
+        axes.set(xlabel=marker.label, ylabel="Measurements")
         axes.set_ylim(0, 1.05 * counts["size"].max())
         axes.locator_params(axis="x", integer=discrete)
         tables.append(table)
@@ -104,7 +103,7 @@ def individual_fits(
     reach = (high - low or 1) * np.array([-0.45, 0.45])
     panels[0].set_ylim(*np.clip(panels[0].get_ylim(), low + reach[0], high + reach[1]))
     figure.supxlabel(time_label(sheet.study))
-    figure.supylabel(marker_label(marker))
+    figure.supylabel(marker.label)
     legend(figure)
     sheet.save(
         f"individual_fits-{marker.name}", figure, stack([curves, points]), patient_level=True
@@ -127,7 +126,7 @@ def observed_against_fitted(sheet: Sheet, markers: list[Marker], fitted: pd.Data
             left.set_title("Black: means by tenth of fitted value")
         middle = rows["observed"].mean()
         left.axline((middle, middle), slope=1, color=GREY, linewidth=0.8)
-        left.set(xlabel=f"Fitted {marker_label(marker)}", ylabel=f"Observed {marker_label(marker)}")
+        left.set(xlabel=f"Fitted {marker.label}", ylabel=f"Observed {marker.label}")
         _points(right, rows["time"], rows.assign(observed=rows["residual"]), size=6, colour=BLUE)
         right.axhline(0, color=GREY, linewidth=0.8)
         right.set(xlabel=time_label(sheet.study), ylabel="Quantile residual")
@@ -169,7 +168,7 @@ def replicated_means(sheet: Sheet, markers: list[Marker], periods: pd.DataFrame)
             label=label,
         )
         axes.plot(middle, rows["observed"], "o", color=INK, markersize=4, label="observed mean")
-        axes.set(xlabel=time_label(sheet.study), ylabel=marker_label(marker))
+        axes.set(xlabel=time_label(sheet.study), ylabel=marker.label)
     legend(figure)
     sheet.save("posterior_predictive", figure, periods)
 
@@ -179,7 +178,7 @@ def typical_courses(sheet: Sheet, markers: list[Marker], courses: pd.DataFrame) 
     for axes, marker in zip(panels, markers, strict=True):
         rows = courses[courses["marker"] == marker.name]
         band(axes, rows["time"], rows)
-        axes.set(xlabel=time_label(sheet.study), ylabel=marker_label(marker))
+        axes.set(xlabel=time_label(sheet.study), ylabel=marker.label)
     sheet.save("typical_course", figure, courses)
 
 

@@ -1,20 +1,120 @@
-"""Saving figures: each as PNG and PDF, with its table and with the marks that it must bear."""
+"""How every figure looks, and saving it as PNG and PDF with its table and its marks."""
 
+import textwrap
 import warnings
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 from typing import Any, Self
 
 import matplotlib as mpl
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, findfont, get_font, get_font_names
+from matplotlib.rcsetup import cycler
+from matplotlib.text import Text
+from numpy.typing import ArrayLike
 
 from jointdyn.assessment.tables import write_table
-from jointdyn.figures.style import RED, panels, styled, undrawable, wrapped
 from jointdyn.study.schema import Study
 
+# Okabe and Ito's colours, which stay apart for colour-blind readers.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+BLUE, RED, GREEN = COLOURS[:3]
+INK, GREY = "#222222", "#8A8A8A"
+WIDTH = 8.0
+
+# matplotlib takes each character from the first of these that has it.
+_FONTS = (
+    "DejaVu Sans",
+    *(f"Noto Sans {script}" for script in ("CJK JP", "Thai", "Devanagari", "Bengali", "Tamil")),
+    *("WenQuanYi Zen Hei", "Droid Sans Fallback", "Arial Unicode MS", "Hiragino Sans"),
+    *("Microsoft YaHei", "Malgun Gothic"),
+)
+_STYLE: dict[Any, Any] = {
+    "text.parse_math": False,  # a "$" in a user's label is a dollar
+    "text.usetex": False,
+    "font.size": 9,
+    "axes.titlesize": 9,
+    "axes.titlelocation": "left",
+    "axes.titley": 1.0,
+    "figure.labelsize": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": GREY,
+    "axes.formatter.useoffset": False,
+    "axes.prop_cycle": cycler(color=COLOURS),
+    "xtick.labelsize": 8,
+    "ytick.labelsize": 8,
+    "legend.frameon": False,
+    "legend.fontsize": 8,
+    "lines.linewidth": 1.4,
+    "savefig.dpi": 150,
+}
 _LINE_INCHES = 0.16
+
+
+def styled() -> AbstractContextManager[None]:
+    """Make and save figures inside this."""
+    installed = get_font_names()
+    fonts = dict.fromkeys([*_FONTS, *mpl.rcParams["font.family"]])
+    return mpl.rc_context(_STYLE | {"font.family": [font for font in fonts if font in installed]})
+
+
+def undrawable(figure: Figure, families: list[str]) -> list[str]:
+    """The characters in the figure's text that none of these fonts has."""
+    missing = set("".join(text.get_text() for text in figure.findobj(Text))) - {"\n"}
+    for family in families:
+        font = get_font(findfont(FontProperties(family=[family])))
+        missing = {character for character in missing if not font.get_char_index(ord(character))}
+    return sorted(missing)
+
+
+def panels(
+    count: int = 1, columns: int = 3, height: float = 2.6, **shared: Any
+) -> tuple[Figure, list[Axes]]:
+    """`height` is one row's, in inches. `shared` may hold `sharex` and `sharey`."""
+    columns = min(columns, count)
+    rows = -(-count // columns)
+    width = WIDTH if columns > 1 else 0.8 * WIDTH
+    figure = Figure(figsize=(width, rows * height + 0.6), layout="constrained")
+    axes = list(figure.subplots(rows, columns, squeeze=False, **shared).flat)
+    for at in range(count, len(axes)):
+        axes[at].remove()
+        axes[at - columns].tick_params(labelbottom=True)
+    return figure, axes[:count]
+
+
+def band(
+    axes: Axes, x: ArrayLike, table: pd.DataFrame, colour: str = BLUE, label: str | None = None
+) -> None:
+    """A median with its 95% interval."""
+    axes.fill_between(x, table["q2.5"], table["q97.5"], color=colour, alpha=0.2, linewidth=0)
+    axes.plot(x, table["q50"], color=colour, label=label)
+
+
+def legend(figure: Figure, columns: int = 4) -> None:
+    """One key, above the panels, for everything that has a label."""
+    found = {
+        label: handle
+        for axes in figure.axes
+        for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
+    }
+    figure.legend(found.values(), found.keys(), loc="outside upper center", ncols=columns)
+
+
+def wrapped(text: str, width: int = 34) -> str:
+    return "\n".join(textwrap.fill(line, width) for line in text.splitlines())
+
+
+def fit_label(rows: pd.DataFrame) -> str:
+    """The name of the fit that these rows come from, marked if it did not converge."""
+    return rows["fit"].iloc[0] + ("" if rows["converged"].all() else " †")
+
+
+def time_label(study: Study) -> str:
+    return f"Time ({study.data.time_unit}s)"
 
 
 class Sheet(ExitStack):

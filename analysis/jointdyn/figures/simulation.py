@@ -8,8 +8,7 @@ from matplotlib.collections import LineCollection
 
 from jointdyn.data.store import load_trial
 from jointdyn.data.trial import Trial
-from jointdyn.figures.sheet import Sheet
-from jointdyn.figures.style import BLUE, COLOURS, GREY, legend, time_label
+from jointdyn.figures.sheet import BLUE, COLOURS, GREY, Sheet, legend, time_label
 from jointdyn.study.schema import Study
 from jointdyn.study.source import SIMULATED
 

@@ -7,7 +7,8 @@ import pandas as pd
 
 from jointdyn.assessment.tables import gather, read_table, stack
 from jointdyn.assessment.wording import shown_fit
-from jointdyn.figures import decay, events, intervals, markers, sampling, skew_laws
+from jointdyn.figures import intervals, markers, parts
+from jointdyn.figures.checks import baseline_hazards, prior_predictions, rank_plots, survival
 from jointdyn.figures.sheet import Sheet
 from jointdyn.study.approach import modelled_markers
 from jointdyn.study.schema import Study
@@ -45,16 +46,14 @@ def write_figures(
                 read_table(checks[shown] / "periods.csv"),
                 table("tables/prior_events.csv"),
             )
-            sampling.prior_predictions(
-                sheet, modelled_markers(models[shown]), predicted, periods, curves
-            )
+            prior_predictions(sheet, modelled_markers(models[shown]), predicted, periods, curves)
         if "truth" in (estimates := table("tables/estimates.csv")):
             own = estimates[estimates["fit"] == shown]
             if own["truth"].notna().any():
                 intervals.recovery(sheet, own)
         used = [marker for model in models.values() for marker in model.markers]
         if study.findings.published or any("skew_laws" in m.family.figures for m in used):
-            skew_laws.skew_laws(sheet)
+            parts.skew_laws(sheet)
     return sheet.levels
 
 
@@ -66,14 +65,14 @@ def _of_one_fit(sheet: Sheet, model: Study, folder: Path) -> None:
     markers.typical_courses(sheet, modelled, read_table(folder / "course.csv"))
     markers.observed_against_fitted(sheet, modelled, fitted)
     markers.replicated_means(sheet, modelled, read_table(folder / "periods.csv"))
-    sampling.rank_plots(sheet, read_table(folder / "ranks.csv"))
+    rank_plots(sheet, read_table(folder / "ranks.csv"))
     rates = read_table(folder / "decay.csv")
     for marker in modelled:
         markers.individual_fits(
             sheet, marker, *(t[t["marker"] == marker.name] for t in (fitted, curves))
         )
     for name, own in rates.groupby("marker", sort=False) if len(rates) else ():
-        decay.decay_rates(sheet, str(name), model.markers, own)
+        parts.decay_rates(sheet, str(name), model.markers, own)
 
 
 def _across_fits(sheet: Sheet, models: Mapping[str, Study], finished: Mapping[str, Path]) -> None:
@@ -92,6 +91,6 @@ def _across_fits(sheet: Sheet, models: Mapping[str, Study], finished: Mapping[st
     first = list(finished)[:_MOST_PANELS]
     few = {name: finished[name] for name in models if name in first}
     if len(curves := gather(few, "survival")):
-        events.survival(sheet, curves)
+        survival(sheet, curves)
     if len(hazards := gather(few, "baseline")):
-        events.baseline_hazards(sheet, hazards)
+        baseline_hazards(sheet, hazards)

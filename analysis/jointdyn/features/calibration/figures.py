@@ -7,8 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from jointdyn.assessment.tables import read_table
-from jointdyn.figures.sheet import Sheet
-from jointdyn.figures.style import BLUE, GREY, RED, panels, wrapped
+from jointdyn.figures.sheet import BLUE, GREY, RED, Sheet, panels, wrapped
 from jointdyn.study.schema import Study
 
 

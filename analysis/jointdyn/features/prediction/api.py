@@ -41,7 +41,7 @@ class Prediction(Forecast):
     def plot(self, ids: Sequence[str] | None = None) -> "Figure":
         """A row of panels for each of these subjects, or else of the first six."""
         from jointdyn.features.prediction.figures import forecast_figure
-        from jointdyn.figures.style import styled
+        from jointdyn.figures.sheet import styled
 
         if unknown := sorted(set(ids or []) - set(self.subjects["id"])):
             raise InputError(f"ids: nothing was predicted for {listing(unknown)}.")

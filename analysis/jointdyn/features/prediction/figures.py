@@ -12,13 +12,13 @@ from jointdyn.assessment.tables import read_table, stack
 from jointdyn.data.store import load_trial
 from jointdyn.features.prediction.accuracy import JOINT, REFERENCE
 from jointdyn.features.prediction.dynamic import Forecast, look_ahead
-from jointdyn.figures.sheet import Sheet
-from jointdyn.figures.style import (
+from jointdyn.figures.sheet import (
     BLUE,
     COLOURS,
     GREY,
     INK,
     RED,
+    Sheet,
     legend,
     panels,
     time_label,

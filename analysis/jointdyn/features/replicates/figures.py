@@ -13,8 +13,7 @@ from scipy import stats
 from jointdyn.assessment.tables import read_table
 from jointdyn.features.replicates.batches import CONVERGED, FAILED, NOT_CONVERGED
 from jointdyn.features.replicates.summary import CRITERIA, NOMINAL
-from jointdyn.figures.sheet import Sheet
-from jointdyn.figures.style import BLUE, COLOURS, GREY, INK, RED, legend, panels, wrapped
+from jointdyn.figures.sheet import BLUE, COLOURS, GREY, INK, RED, Sheet, legend, panels, wrapped
 from jointdyn.study.schema import Study
 from jointdyn.study.variants import primary_fit
 

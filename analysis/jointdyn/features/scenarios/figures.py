@@ -11,8 +11,7 @@ from jointdyn.assessment.tables import read_table
 from jointdyn.assessment.wording import CHANGES, RATIOS, REVERSES, measure_name
 from jointdyn.features.scenarios.section import PRIMARY
 from jointdyn.figures.intervals import ROW_INCHES, fit_line, name_lines, ratio_axis
-from jointdyn.figures.sheet import Sheet
-from jointdyn.figures.style import BLUE, GREEN, GREY, INK, RED, legend, wrapped
+from jointdyn.figures.sheet import BLUE, GREEN, GREY, INK, RED, Sheet, legend, wrapped
 from jointdyn.inference.diagnostics import QUANTILES
 from jointdyn.study.schema import Study
 

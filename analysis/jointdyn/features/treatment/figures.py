@@ -7,8 +7,7 @@ from matplotlib.axes import Axes
 
 from jointdyn.assessment.tables import read_table
 from jointdyn.features.treatment.section import RESTRICTED_MEAN, split
-from jointdyn.figures.sheet import Sheet
-from jointdyn.figures.style import COLOURS, GREY, band, legend, time_label, wrapped
+from jointdyn.figures.sheet import COLOURS, GREY, Sheet, band, legend, time_label, wrapped
 from jointdyn.study.schema import Study
 
 

@@ -1,16 +1,38 @@
-"""The skew error laws themselves, drawn by the functions that the fits use."""
+"""Figures that one mean or family calls for: decay rates, and the skew error laws."""
 
 import numpy as np
 import pandas as pd
 
 from jointdyn.assessment.tables import stack
-from jointdyn.figures.sheet import Sheet
-from jointdyn.figures.style import BLUE, INK, RED, legend
+from jointdyn.figures.sheet import BLUE, GREY, INK, RED, Sheet, band, legend, time_label
 from jointdyn.model.tensors import numeric
 from jointdyn.study.parts import Marker
 
+_KINDS = {"average": ("average since time 0", BLUE), "instantaneous": ("instantaneous", RED)}
 _TITLES = {"skew_t": "Skew-t, 4 degrees of freedom", "skew_normal": "Skew-normal"}
 _DELTAS = {-3: (BLUE, "--"), 0: (INK, "-"), 3: (RED, "-.")}
+
+
+def decay_rates(sheet: Sheet, name: str, markers: list[Marker], table: pd.DataFrame) -> None:
+    labels = {marker.name: marker.label for marker in markers}
+    labels["time"] = time_label(sheet.study)
+    ordered = table.sort_values("against", key=lambda against: against == "time", kind="stable")
+    groups = ordered.groupby(["against", "phase"], sort=False)
+    figure, panels = sheet.panels(len(groups), 3, 2.7)
+    for axes, ((against, phase), rows) in zip(panels, groups, strict=True):
+        for kind, curve in rows.groupby("kind", sort=False):
+            label, colour = _KINDS[str(kind)]
+            band(axes, curve["at"], curve, colour, label)
+        if against != "time" and 0 < 20 * rows["q2.5"].min() < rows["q97.5"].max():
+            axes.set_yscale("log")
+            axes.locator_params(axis="y", subs=(1, 2, 5))
+            axes.yaxis.set_major_formatter("{x:g}")
+        else:
+            axes.axhline(0, color=GREY, linewidth=0.8)
+        title = f"{'First' if phase == 1 else 'Second'} phase"
+        axes.set(title=title, xlabel=labels[str(against)], ylabel="Decay rate (per day)")
+    legend(figure)
+    sheet.save(f"decay_rates-{name}", figure, table)
 
 
 def skew_densities() -> pd.DataFrame:
