@@ -9,9 +9,12 @@ import pytest
 from jinja2 import UndefinedError
 from known_fit import LINEAR, provenance_of, study_of
 
+from jointdyn.files import write_json
 from jointdyn.report.page import Report
 from jointdyn.report.render import render
 from jointdyn.shipped import shipped
+from jointdyn.study.load import load_study
+from jointdyn.study.variants import override
 
 STUDY = study_of(LINEAR)
 
@@ -99,3 +102,20 @@ def test_each_source_opens_as_a_notebook_with_one_cell_of_parameters(name):
 def test_jupyter_shows_a_section_as_html(tmp_path):
     shown = Report(STUDY, tmp_path, {}).template("findings").limits()
     assert shown._repr_html_().startswith("<ul>") and (shown + shown)._repr_html_()
+
+
+@pytest.mark.parametrize(
+    ("approach", "words"),
+    [
+        ("joint", "declares one model, main."),
+        ("separate", "gives the event no association with any marker."),
+        ("two_step", "first fits cd4 alone"),
+        ("naive", "Of the 1,003 visits that need a value: 1,000 observed and 3 carried forward."),
+    ],
+)
+def test_the_model_section_says_how_a_fit_departs_from_the_joint_one(tmp_path, approach, words):
+    study = override(load_study(shipped("config/default.yaml")), {"approach": approach})
+    facts = {"cd4.sources": {"observed": 1000, "unused": 0, "carried forward": 3}}
+    write_json(tmp_path / "fits/main/model.json", {"facts": facts})
+    text = Report(study, tmp_path, provenance_of(tmp_path)).template("model").design().striptags()
+    assert words in text and ("fit" in text) == (approach != "joint")

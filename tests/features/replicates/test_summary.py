@@ -65,6 +65,7 @@ def test_unconverged_failed_and_lost_fits_are_counted(results):
     counts = table(results, "convergence", "fit", "status")["number"]
     assert counts.tolist() == [18, 1, 1, 20, 0, 0, 10, 0, 10]
     assert "Of 60 fits, 48 converged, 1 did not, and 11 failed" in words(results)
+    assert "25%trueage" in words(results)  # the fit named "true" is no truth value
     assert "ValueError: &lt;b&gt;no events" in words(results)
 
 
