@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 
 import jointdyn
+from jointdyn.files import read_json
+from jointdyn.inference.stored import model_from_json
 from jointdyn.model.events import EVENT_MODELS
 from jointdyn.model.families import FAMILIES
 from jointdyn.model.means import MEANS
@@ -74,3 +76,20 @@ def test_no_template_or_rule_asks_either():
     files = outside_the_parts("*.jinja") + outside_the_parts("*.smk")
     assert files
     assert [file.name for file in files if asking.search(file.read_text("utf-8"))] == []
+
+
+def test_a_fit_stored_with_keys_that_it_ignored_opens_as_the_same_model():
+    stored = read_json(next((ROOT / "tests").glob("**/stored_by_0.2.0/**/model.json")))
+    stored["study"]["event"] |= {"knots": 3}
+    stored["study"]["markers"][0] |= {"tails": "visit", "beyond_limit": "half_limit"}
+    model = model_from_json(stored)
+    assert {"knots", "tails"} <= {
+        *model.study.event.idle_keys(),
+        *model.study.markers[0].idle_keys(),
+    }
+    priors = [
+        (label, str(prior))
+        for parameter in model.parameters
+        for label, prior in zip(parameter.labels, parameter.priors, strict=True)
+    ]
+    assert priors == [(row["parameter"], row["prior"]) for row in stored["priors"]]
