@@ -2,6 +2,7 @@
 
 from jointdyn.model.families.base import Family
 from jointdyn.model.families.bernoulli import Bernoulli
+from jointdyn.model.families.beta import Beta
 from jointdyn.model.families.continuous import Continuous
 from jointdyn.model.families.counts import NegativeBinomial, Poisson
 
@@ -10,4 +11,5 @@ FAMILIES: dict[str, type[Family]] = {
     "bernoulli": Bernoulli,
     "poisson": Poisson,
     "negative_binomial": NegativeBinomial,
+    "beta": Beta,
 }
