@@ -15,10 +15,9 @@ from jointdyn.model.regression import Rows
 from jointdyn.model.tensors import Array, Arrays
 from jointdyn.seeds import generator
 from jointdyn.simulation.columns import event_columns, marker_columns, plain_study
-from jointdyn.simulation.design import Cohort, draw_cohort, plan_visits
+from jointdyn.simulation.design import Cohort, design_problems, draw_cohort, plan_visits
 from jointdyn.simulation.event_times import draw_events
 from jointdyn.simulation.stated import generating_model, stated_values
-from jointdyn.simulation.support import design_problems
 from jointdyn.simulation.truth import true_values
 from jointdyn.study.generating import design_of, generating_study
 from jointdyn.study.messages import listing, refuse
