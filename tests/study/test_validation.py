@@ -6,7 +6,7 @@ from jointdyn.features.scenarios.section import scenarios
 from jointdyn.preflight import check_study
 from jointdyn.study.association import parse_term
 from jointdyn.study.load import load_study
-from jointdyn.study.variants import fits
+from jointdyn.study.variants import course_fits, fits
 
 GENERAL = {"model": "general_hazard", "baseline": "lognormal"}
 CAUSES = {"status": None, "causes": {"a": "died == 1", "b": "died == 2"}}
@@ -108,6 +108,12 @@ def test_a_key_kept_for_another_variant_does_not_reach_the_model():
     general, plain = fits(study(event=event, variants=models)).values()
     assert "arm" in general.event.formulas.values()
     assert "arm" not in plain.event.formulas.values()
+
+
+def test_courses_kept_for_a_linear_variant_are_fitted():
+    means = {"viral.mean": ["biexponential", "linear"]}
+    [alone] = course_fits(study(viral=DECAY | {"courses": ["constant"]}, variants=means)).values()
+    assert alone.markers[0].formulas == {"fixed": "1", "random": "1"}
 
 
 def test_a_study_written_out_in_full_states_defaults_that_it_does_not_use():

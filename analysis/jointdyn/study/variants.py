@@ -59,6 +59,9 @@ def course_fits(study: Study) -> dict[str, Study]:
     """Each marker alone under each of its `courses`, named like `cd4-linear`."""
     found = {}
     for marker in study.markers:
+        if not marker.curve.is_linear:  # Its `courses` may be stated for a variant that is.
+            forms = (m for fit in fits(study).values() for m in fit.markers if m.curve.is_linear)
+            marker = next((form for form in forms if form.name == marker.name), marker)
         courses = marker.curve.courses(is_covariate=bool(users_of(study, marker.name)))
         for course, keys in courses.items():
             found[f"{marker.name}-{course}"] = _alone(study, marker.model_copy(update=keys))
