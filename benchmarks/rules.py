@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from jointdyn.pipeline.records import read_records
+from jointdyn.store.records import read_records
 
 
 def job_usage(results: Path) -> pd.DataFrame:

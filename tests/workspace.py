@@ -7,13 +7,20 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
+from snakemake.api import SnakemakeApi
+from snakemake.settings.types import OutputSettings, Quietness, ResourceSettings
 
+from jointdyn.pipeline.plan import plan
 from jointdyn.shipped import shipped
+from jointdyn.study.load import load_study
+from jointdyn.study.schema import Study
 
 TINY_STUDY = """\
 name: tiny
@@ -90,8 +97,17 @@ class Workspace:
         for name in ("analysis", "workflow", "profiles", "reports"):
             if (self.source / name).exists():
                 shutil.copytree(self.source / name, target / name)
-        shutil.copy(self.source / "Snakefile", target)
+        for name in ("Snakefile", "environment.yml"):
+            shutil.copy(self.source / name, target)
         self.source = target
+
+    def install_toy(self, target):
+        """A copy whose analysis is the quick one of toy_workflow/, with the real store."""
+        self.install_copy(target)
+        for name in ("data", "compare", "features"):
+            (target / "workflow" / "rules" / f"{name}.smk").write_text("")
+        toy = Path(__file__).with_name("toy_workflow")
+        shutil.copytree(toy, target / "workflow", dirs_exist_ok=True)
 
     def edit(self, old, new):
         path = self.folder / "study.yaml"
@@ -114,10 +130,14 @@ class Workspace:
         )
 
     def run(self, *options, succeeds=True, **settings):
+        """What the terminal shows is kept in `shown`. The result also has Snakemake's own log."""
         process = self.start(*options, **settings)
-        output, _ = process.communicate()
-        assert (process.returncode == 0) == succeeds, output
-        return output
+        self.shown, _ = process.communicate()
+        assert (process.returncode == 0) == succeeds, self.shown
+        return self.shown if "--dry-run" in options else self.last_log() + self.shown
+
+    def last_log(self):
+        return max(self.folder.glob(".snakemake/log/*.log")).read_text()
 
     def would_run(self, *options):
         """The jobs of a dry run, such as `fit/wide`."""
@@ -130,4 +150,27 @@ class Workspace:
 
 
 def jobs_in(output):
-    return set(re.findall(r"^ +output: \S+/steps/(\S+)\.[0-9a-f]+\.json$", output, re.MULTILINE))
+    return set(re.findall(r"^ +log: \S+/logs/(\S+)\.log$", output, re.MULTILINE))
+
+
+@contextmanager
+def planned(study, cores=None):
+    """The Snakefile's run of a study, or of a study file. Nothing is written."""
+    study = study if isinstance(study, Study) else load_study(study)
+    with (
+        mock.patch("jointdyn.pipeline.launch.open_study", return_value=study),
+        mock.patch.dict(os.environ),
+        SnakemakeApi(OutputSettings(quiet={Quietness.ALL}, enable_file_logging=False)) as api,
+    ):
+        workflow = api.workflow(ResourceSettings(cores=cores), snakefile=shipped("Snakefile"))
+        workflow.dag()
+        yield workflow._workflow.globals["RUN"]
+
+
+def orders_of(study):
+    with planned(study) as run:
+        return plan(run.graph)
+
+
+def jobs_of(study):
+    return {id_: order.job for id_, order in orders_of(study).items()}

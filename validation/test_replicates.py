@@ -11,7 +11,7 @@ from workspace import Workspace, jobs_in
 from jointdyn.audit.bundle import bundle
 from jointdyn.audit.rerun import rerun
 from jointdyn.audit.verify import verify
-from jointdyn.pipeline.records import read_records
+from jointdyn.store.records import read_records
 
 
 def batches(space):

@@ -1,10 +1,9 @@
 # One failing job does not stop those that can do without it.
 keep-going: true
-# A job's record is written last and atomically, and is named by its key. Snakemake's own notes
-# on unfinished and changed jobs could only make it repeat finished work.
-ignore-incomplete: true
-drop-metadata: true
+# Keys decide what reruns, and a job's files are published only when all are whole.
 rerun-triggers: mtime
+ignore-incomplete: true
 # The workflow holds its own lock on each study, which a killed run does not leave behind.
 nolock: true
 scheduler: greedy
+quiet: [host]

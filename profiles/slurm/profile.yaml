@@ -12,7 +12,7 @@ slurm-pass-command-as-script: true
 # The rest is as in profiles/default, which this profile replaces.
 keep-going: true
 ignore-incomplete: true
-drop-metadata: true
 rerun-triggers: mtime
 nolock: true
 scheduler: greedy
+quiet: [host]

@@ -127,3 +127,16 @@ def test_stray_files_stay_out_and_altered_results_are_refused(tiny_run, tmp_path
     shutil.copy(results / "data/events.csv", results / "data/counts.csv")
     with pytest.raises(InputError, match=r"changed: data/counts\.csv"):
         bundle(results)
+
+
+def test_it_replaces_an_earlier_bundle_and_no_other_file(tiny_run, shared, tmp_path):
+    ours = shutil.copy(shared.with_suffix(".zip"), tmp_path / "ours.zip")
+    added_to = shutil.copy(ours, tmp_path / "added.zip")
+    with zipfile.ZipFile(added_to, "a") as zipped:
+        zipped.writestr("cover letter.txt", "Dear auditor")
+    for path in (shutil.copy(tiny_run.folder / "visits.csv", tmp_path / "visits.csv"), added_to):
+        before = sha256(path)
+        with pytest.raises(InputError, match="is no bundle"):
+            bundle(tiny_run.results, path)
+        assert sha256(path) == before
+    assert bundle(tiny_run.results, ours, patient_level=True) == ours

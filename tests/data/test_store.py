@@ -8,7 +8,6 @@ from small_trial import changed, checked, trial, typed_visits, visits
 from jointdyn.data.export import export_csv
 from jointdyn.data.store import data_digest, load_trial, save_trial
 from jointdyn.errors import InputError
-from jointdyn.pipeline.register import DATA
 
 
 def test_a_trial_reads_back_exactly(tmp_path):
@@ -19,7 +18,9 @@ def test_a_trial_reads_back_exactly(tmp_path):
     assert (loaded.scalings, loaded.counts) == (saved.scalings, saved.counts)
     assert loaded.covariates.equals(saved.covariates) and loaded.episodes.equals(saved.episodes)
     assert all(rows.equals(loaded.measurements[m]) for m, rows in saved.measurements.items())
-    assert all("1e5" not in (tmp_path / name).read_text() for name in DATA.aggregate)
+    assert all(
+        "1e5" not in (tmp_path / name).read_text() for name in ("counts.csv", "cautions.json")
+    )
 
 
 @pytest.mark.parametrize("folder", ["exact", "intervals"])

@@ -1,19 +1,20 @@
 """Keys, without running anything."""
 
 import json
+import re
+from types import SimpleNamespace
 
 import pytest
-from workspace import Workspace
+from workspace import Workspace, jobs_of, planned
 
 from jointdyn.errors import InputError
-from jointdyn.pipeline.launch import open_run
-from jointdyn.pipeline.register import plan_study
+from jointdyn.pipeline.launch import study_from
 from jointdyn.shipped import shipped
 from jointdyn.study.load import load_study
 
 
 def keys(study):
-    return {id_: job.key for id_, job in plan_study(study).jobs.items()}
+    return {id_: job.key for id_, job in jobs_of(study).items()}
 
 
 def refitted(**changes):
@@ -46,36 +47,45 @@ def test_keys_and_records_do_not_depend_on_where_the_data_are(tmp_path):
     near = Workspace.create(tmp_path / "near")
     far = Workspace.create(tmp_path / "alice")
     far.edit("visits.csv", str(far.folder / "visits.csv"))
-    plans = [plan_study(load_study(space.folder / "study.yaml")) for space in (near, far)]
-    assert plans[0].jobs == plans[1].jobs
-    assert "alice" not in json.dumps([vars(job) for job in plans[1].jobs.values()])
+    plans = [jobs_of(space.folder / "study.yaml") for space in (near, far)]
+    assert plans[0] == plans[1]
+    assert "alice" not in json.dumps([vars(job) for job in plans[1].values()])
+
+
+def test_renaming_the_data_file_rewrites_only_what_names_it(tmp_path):
+    space = Workspace.create(tmp_path)
+    before = keys(tmp_path / "study.yaml")
+    (tmp_path / "visits.csv").rename(tmp_path / "final.csv")
+    space.edit("visits.csv", "final.csv")
+    changed = dict(keys(tmp_path / "study.yaml").items() - before.items())
+    assert changed.keys() == {"report/all", "manifest/all"}
 
 
 def test_a_filter_that_lists_subjects_is_in_the_key_but_not_the_record(tmp_path):
     space = Workspace.create(tmp_path)
     space.edit("id: patient", """id: patient, visits_where: 'patient != "ZQX-7001"'""")
-    first = plan_study(load_study(tmp_path / "study.yaml"))
-    assert "ZQX" not in json.dumps([vars(job) for job in first.jobs.values()])
+    first = jobs_of(tmp_path / "study.yaml")
+    assert "ZQX" not in json.dumps([vars(job) for job in first.values()])
     space.edit("ZQX-7001", "ZQX-7002")
-    assert keys(load_study(tmp_path / "study.yaml"))["fit/wide"] != first.jobs["fit/wide"].key
+    assert keys(load_study(tmp_path / "study.yaml"))["fit/wide"] != first["fit/wide"].key
 
 
 def test_a_missing_data_file_is_named(tmp_path):
-    Workspace.create(tmp_path)
+    space = Workspace.create(tmp_path)
     (tmp_path / "visits.csv").unlink()
-    with pytest.raises(InputError, match=r"data\.visits: cannot read .*visits\.csv"):
-        open_run([tmp_path / "study.yaml"], {})
+    assert re.search(r"Error: data\.visits: cannot read .*visits\.csv", space.run(succeeds=False))
 
 
 def test_config_options_are_applied_or_refused(tmp_path, monkeypatch):
     monkeypatch.chdir(Workspace.create(tmp_path).folder)
-    assert open_run(["study.yaml"], {"seed": 8}).plan.jobs["fit/wide"].study["seed"] == 8
+    assert jobs_of(study_from(["study.yaml"], {"seed": 8}))["fit/wide"].study["seed"] == 8
     with pytest.raises(InputError, match=r"--config: .*seed"):
-        open_run(["study.yaml"], {"sead": 8})
+        study_from(["study.yaml"], {"sead": 8})
 
 
 @pytest.mark.parametrize(("cores", "threads"), [(1, 1), (2, 1), (4, 2), (64, 4)])
 def test_fits_share_the_cores(tmp_path, monkeypatch, cores, threads):
     monkeypatch.chdir(Workspace.create(tmp_path).folder)
-    assert open_run(["study.yaml"], {}).threads("fit", cores) == threads
+    with planned("study.yaml", cores) as run:
+        assert run.threads(None, SimpleNamespace(key="fit/wide.json"), 1) == threads
     assert not (tmp_path / "results").exists()

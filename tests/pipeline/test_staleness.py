@@ -4,6 +4,7 @@ Each starts from a copy of a finished run, with new file times and no .snakemake
 """
 
 import os
+import re
 import shutil
 from importlib import metadata
 
@@ -29,7 +30,7 @@ def computed(jobs):
 
 
 def append(path):
-    path.write_text(path.read_text() + "\n# edited\n")
+    path.write_text(path.read_text() + "\nEDITED = True\n")
 
 
 def pretend_installed(space, name, version):
@@ -70,13 +71,21 @@ def test_a_prior_of_one_variant(space):
 
 def test_the_seed(space, everything):
     space.edit("seed: 7", "seed: 8")
-    assert space.would_run() == everything - {"data/study", "priors/all"}
+    assert space.would_run() == everything - {"data/study"}
 
 
 def test_code_that_a_fit_imports_indirectly(space, everything, tmp_path):
     space.install_copy(tmp_path / "edited")
     append(space.library / "model" / "special.py")
     assert space.would_run() == everything - {"data/study"}
+
+
+def test_comments_and_docstrings_do_nothing(space, tmp_path):
+    space.install_copy(tmp_path / "edited")
+    for path in [*space.library.rglob("*.py"), *space.source.glob("workflow/scripts/*.py")]:
+        documented = re.sub(r'(def .*:\n +""")', r"\1So. ", path.read_text())
+        path.write_text(f"# A comment.\n{documented}")
+    assert space.would_run() == set()
 
 
 @pytest.mark.parametrize(
@@ -96,7 +105,7 @@ def test_a_caption_a_figure_or_the_comparison(space, tmp_path, file, steps):
 
 def test_a_package_version(space, everything):
     pretend_installed(space, "nutpie", "0.0.1")
-    assert space.would_run() == everything - {"data/study", "priors/all"}
+    assert space.would_run() == everything - {"data/study"}
 
 
 def test_a_dropped_variant(space):
@@ -113,5 +122,5 @@ def test_an_output_that_was_altered(space):
 def test_a_misspelt_prior_stops_the_run_before_any_fit(space):
     space.edit('score.time: "normal(0, 0.5)"', 'score.tme: "normal(0, 0.5)"')
     output = space.run(succeeds=False)
-    assert "no fit has a parameter 'score.tme'" in output.partition("did not finish")[2]
+    assert "no fit has a parameter 'score.tme'" in output.partition("Error: ")[2]
     assert computed(jobs_in(output)) == set()

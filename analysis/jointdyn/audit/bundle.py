@@ -1,22 +1,24 @@
 """One archive of a study's results, to share."""
 
+import re
 import shutil
 import tempfile
+import unicodedata
 import zipfile
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from jointdyn.audit.crate import write_crate
+from jointdyn.audit.crate import is_bundle, write_crate
 from jointdyn.audit.manifest import read_manifest
 from jointdyn.audit.verify import verify
 from jointdyn.errors import InputError
 from jointdyn.files import atomic
-from jointdyn.pipeline.records import DONE, Record, inside, log_of, read_records
-from jointdyn.pipeline.register import STEPS
-from jointdyn.pipeline.software import software
-from jointdyn.pipeline.steps import AGGREGATE
-from jointdyn.pipeline.worker import call_step
+from jointdyn.store.keys import software
+from jointdyn.store.records import AGGREGATE, DONE, Record, inside, read_records
+from jointdyn.store.runner import Order, call
+from jointdyn.study.conditions import WITHHELD, conditions_in
 
 NO_LICENCE = "No licence is granted by this archive. Ask its sender."
 
@@ -39,6 +41,9 @@ def bundle(
     archive = archive or results.with_name(results.name + suffix)
     if archive.resolve().is_relative_to(results) or archive.is_dir():
         raise InputError(f"Name a file outside {results} for the archive, not {archive}.")
+    if archive.exists() and not is_bundle(archive):
+        raise InputError(f"{archive} exists and is no bundle, so it is left. Name another with -o.")
+    manifest = read_manifest(results)
     records = {record.job.id: record for record in read_records(results)}
     shared = {id_: _shared(record, patient_level) for id_, record in records.items()}
     with tempfile.TemporaryDirectory() as scratch:
@@ -48,8 +53,9 @@ def bundle(
             description = "A joint-model analysis. It holds patient-level data."
         else:
             description = "The aggregate results of a joint-model analysis."
-            _render_report(folder, shared)
-        write_crate(folder, read_manifest(results), description, licence or NO_LICENCE)
+            _refuse_conditions_on_ids(results, records.values())
+            _render_report(folder, shared, manifest["study"])
+        write_crate(folder, manifest, description, licence or NO_LICENCE)
         with atomic(archive) as path, zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as zipped:
             for file in sorted(folder.rglob("*")):
                 if file.is_file():
@@ -69,22 +75,40 @@ def _shared(record: Record, patient_level: bool) -> Record:
     outputs = {
         name: output
         for name, output in record.outputs.items()
-        if output["level"] == AGGREGATE or (patient_level and name != log_of(record.path))
+        if output["level"] == AGGREGATE or (patient_level and name in record.files)
     }
     return replace(record, outputs=outputs)
 
 
-def _render_report(folder: Path, records: dict[str, Record]) -> None:
+def _refuse_conditions_on_ids(results: Path, records: Iterable[Record]) -> None:
+    """Records of format 1 hold some conditions as they were typed, and cannot be rewritten."""
+    for study in (record.job.study for record in records if not record.job.logic):
+        names = re.findall(r"`.*?`|[\w.]+", " ".join(conditions_in(study)))
+        # A listed variant of such a condition gave its text to a fit's folder.
+        listed = any(isinstance(x, list) and WITHHELD in x for x in study["variants"].values())
+        if listed or _letters(study["data"]["id"]) in map(_letters, names):
+            raise InputError(
+                f"{results} records a condition on the id column, which may name patients. "
+                "Run the study again with this version, which withholds it, and then bundle."
+            )
+
+
+def _letters(name: str) -> str:
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name))).casefold()
+
+
+def _render_report(folder: Path, records: dict[str, Record], study: dict[str, Any]) -> None:
     """The report step sees only the folder that is shared, so it can tell no more than that."""
     report = records.get("report/all")
     if report and report.status == DONE:
-        upstream = {i: r for i, r in records.items() if r.job.step not in ("report", "manifest")}
+        done = (r for r in records.values() if r.status == DONE)
+        upstream = {r.job.id: r for r in done if r.job.step not in ("report", "manifest")}
         out = folder.with_name(folder.name + ".report")
         out.mkdir()
         try:
-            call_step(report.job, folder, upstream, out, cores=1)
+            call(Order(report.job, study, str(folder), {}), upstream, out, cores=1)
         except Exception as error:
-            if software(STEPS["report"])[0] == report.job.code:
+            if software("report").logic == report.job.logic:
                 raise
             raise InputError(
                 f"this jointdyn cannot write the report of results made by {report.version} "

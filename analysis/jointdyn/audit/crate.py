@@ -1,6 +1,8 @@
 """The RO-Crate 1.1 description of a bundle."""
 
+import json
 import mimetypes
+import zipfile
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
@@ -35,6 +37,7 @@ def write_crate(folder: Path, manifest: dict[str, Any], description: str, licenc
             "result": _links(written_by.get(id_, [])),
         }
         for id_, job in manifest["jobs"].items()
+        if job["status"] == "done"
     ]
     graph = [
         {
@@ -64,6 +67,17 @@ def write_crate(folder: Path, manifest: dict[str, Any], description: str, licenc
     ]
     context = [f"{_SPECIFICATION}/context", {"sha256": "http://schema.org/sha256"}]
     write_json(folder / CRATE, {"@context": context, "@graph": graph})
+
+
+def is_bundle(archive: Path) -> bool:
+    """Whether jointdyn wrote this archive, and nothing has been added to it."""
+    try:
+        with zipfile.ZipFile(archive) as zipped:
+            graph = json.loads(zipped.read(CRATE))["@graph"]
+            ours = {CRATE, *(unquote(item["@id"]) for item in graph)}
+            return "#jointdyn" in ours and ours.issuperset(zipped.namelist())
+    except (zipfile.BadZipFile, ValueError, KeyError, TypeError):
+        return False
 
 
 def crate_hashes(folder: Path) -> dict[str, str]:

@@ -6,8 +6,7 @@ from pathlib import Path
 from jointdyn.audit.crate import CRATE, crate_hashes
 from jointdyn.audit.manifest import MANIFEST, read_manifest
 from jointdyn.files import sha256
-from jointdyn.pipeline.records import DONE, inside, read_records
-from jointdyn.pipeline.steps import PATIENT_LEVEL
+from jointdyn.store.records import DONE, PATIENT_LEVEL, inside, read_records
 
 _REPORT = "report.html"
 
@@ -45,7 +44,7 @@ def verify(results: Path) -> Verification:
     outputs = dict(manifest["outputs"])
     present = {p.relative_to(results).as_posix() for p in results.rglob("*") if not p.is_dir()}
     # The manifest cannot hold its own hash. The record of the job that wrote it does.
-    seals = [r for r in read_records(results) if r.job.step == "manifest" and not r.pending]
+    seals = [r for r in read_records(results) if r.job.step == "manifest" and r.status == DONE]
     if seals:
         outputs |= seals[0].outputs
         present.discard(seals[0].path)

@@ -24,6 +24,7 @@ app.command()(predict.predict)
 app.command()(simulate.simulate)
 app.command()(audit.verify)
 app.command()(audit.bundle)
+app.command()(audit.clean)
 
 
 def _show_version(asked: bool) -> None:
@@ -43,7 +44,7 @@ def _options(
     ] = False,
 ) -> None:
     """Bayesian joint models of longitudinal markers and event times, from one study file."""
-    if context.invoked_subcommand not in ("init", "verify", "bundle"):
+    if context.invoked_subcommand not in ("init", "verify", "bundle", "clean"):
         require_caches()
 
 

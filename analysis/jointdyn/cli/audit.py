@@ -1,4 +1,4 @@
-"""The commands that verify and share a study's results."""
+"""The commands that verify, share and tidy a study's results."""
 
 import os
 from pathlib import Path
@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from jointdyn.caches import require_caches
 from jointdyn.cli.terminal import say
 
 Results = Annotated[
@@ -40,11 +41,12 @@ def verify(
 def _rerun(results: Path, cores: int) -> None:
     from jointdyn.audit.rerun import rerun
 
+    require_caches()
     agreed = []
-    for outcome in rerun(results, cores):
-        say(f"{outcome.job}: {outcome.detail}")
-        if outcome.agrees is not None:
-            agreed.append(outcome.agrees)
+    for repeat in rerun(results, cores):
+        say(f"{repeat.job}: {repeat.detail}")
+        if repeat.agrees is not None:
+            agreed.append(repeat.agrees)
     if not (agreed and all(agreed)):
         say(f"NOT REPRODUCED: {sum(agreed)} of {len(agreed)} jobs agree.")
         raise typer.Exit(1)
@@ -71,3 +73,31 @@ def bundle(
     archive = bundle(results, output, patient_level, licence)
     holds = "IT HOLDS PATIENT-LEVEL DATA" if patient_level else "aggregate results only"
     say(f"wrote {archive} ({holds})")
+
+
+def clean(
+    results: Annotated[
+        Path, typer.Argument(metavar="RESULTS", help="One study's folder, or that of them all.")
+    ] = Path("results"),
+    delete: Annotated[bool, typer.Option("--delete", help="Delete what is listed.")] = False,
+) -> None:
+    """List the replaced results that are still kept. With --delete, remove them for good."""
+    from jointdyn.store.cleaning import studies_in, unused
+    from jointdyn.store.locks import lock_run
+
+    total = 0
+    for study in studies_in(results):
+        with lock_run(study):
+            for kept in unused(study):
+                total += 1
+                say(f"{kept.size / 1e6:9.1f} MB  {kept.folder}")
+                if delete:
+                    kept.delete()
+                if delete and kept.folder.exists():
+                    say("  The folder stays, for files that jointdyn did not write or were edited.")
+    if not total:
+        say("Everything that is kept is in use.")
+    elif delete:
+        say(f"deleted {total} results that were no longer in use.")
+    else:
+        say(f"{total} results are no longer in use. Add --delete to remove them for good.")

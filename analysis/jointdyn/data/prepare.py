@@ -1,6 +1,7 @@
 """From a study and its raw tables to a prepared trial."""
 
 import os
+import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import pandas as pd
 from jointdyn.data.cautions import examine
 from jointdyn.data.covariates import Kinds, read_covariates
 from jointdyn.data.events import count_events, read_events
+from jointdyn.data.export import read_export
 from jointdyn.data.expressions import possible_columns
 from jointdyn.data.identifying import judge_conditions
 from jointdyn.data.markers import MEASUREMENT_COLUMNS, read_marker, rescale, scaling_of
@@ -126,3 +128,10 @@ def _note_visits_after_censoring(
         for name, rows in series.items():
             late = rows["subject"][rows["time"] > censored_at[rows["subject"]]].to_numpy()
             records.note(name, "kept though after the subject's censoring time", "rows", late)
+
+
+def prepare_export(study: Study, visits: Path) -> Trial:
+    """From a table of our own, in which a level such as -ve has a guard for spreadsheets."""
+    with tempfile.NamedTemporaryFile(suffix=".csv") as plain:
+        read_export(visits, dtype=str, keep_default_na=False).to_csv(plain.name, index=False)
+        return prepare(study, {"visits": Path(plain.name)})

@@ -96,6 +96,20 @@ def raw_files(study: Study) -> dict[str, RawFile]:
     return files
 
 
+def source_hashes(study: Study) -> dict[str, str]:
+    """A public trial's hash is pinned, so planning downloads nothing."""
+    hashes = {}
+    for role, file in raw_files(study).items():
+        try:
+            hashes[role] = sha256(file.path) if file.path else str(file.sha256)
+        except OSError as error:
+            raise InputError(
+                f"data.{role}: cannot read {file.path}: {error.strerror}. "
+                "The path is relative to the study file."
+            ) from None
+    return hashes
+
+
 def baseline_columns(study: Study) -> list[str]:
     """The columns of `Trial.covariates`."""
     treatment = getattr(study, "treatment", None)

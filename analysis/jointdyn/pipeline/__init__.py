@@ -1,1 +1,1 @@
-"""Planning a study as keyed jobs, and running each so that it is whole or absent."""
+"""What the Snakefile needs from Python: the study, its jobs' keys, and their requests."""

@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from jointdyn.pipeline.orders import Order
-from jointdyn.pipeline.steps import Step
+from jointdyn.errors import InputError
+from jointdyn.store.runner import Order
+from jointdyn.study.parts import Marker
 from jointdyn.study.schema import Sampler
 
+MOST_THREADS = 4
 # The trial on which costs are measured has about this many measurements a subject.
 _MEASUREMENTS = 8
 # A raw table is judged by its bytes, before anything has read it.
@@ -33,14 +35,38 @@ class Request:
     runtime: int
 
 
-def request(
-    step: Step, id_: str, orders: Mapping[str, Order], results: Path, attempt: int = 1
-) -> Request:
+@dataclass(frozen=True)
+class Cost:
+    """One core's time and the peak memory: of any job, and more for each thousand subjects.
+
+    They are as benchmarks/growth.py measures them, with no margin. A costly job's is for one fit.
+    """
+
+    seconds: float
+    seconds_a_thousand: float
+    megabytes: float
+    megabytes_a_thousand: float
+
+
+_FITTING, _SUMMARISING = Cost(10, 20, 600, 115), Cost(10, 10, 450, 40)
+
+
+def require_plain_folder(folder: Path) -> None:
+    """Snakemake writes the folder in a job's command as Python would quote it, not as a shell."""
+    if found := sorted(set(str(folder)) & set('$`"\\')):
+        raise InputError(
+            f"Cluster jobs cannot start in {folder}, as its path has {' and '.join(found)}. "
+            "Rename the folder, or run from another."
+        )
+
+
+def request(id_: str, orders: Mapping[str, Order], attempt: int = 1) -> Request:
     """The time is that on one core, so it holds however few cores the job is given."""
-    job, cost = orders[id_].job, step.expected_cost
-    thousands = size(id_, orders, results) / 1000
-    nonlinear = any(marker["mean"] != "linear" for marker in job.study["markers"])
-    if step.costly:
+    job = orders[id_].job
+    cost = _FITTING if job.costly else _SUMMARISING
+    thousands = size(id_, orders) / 1000
+    nonlinear = not all(Marker.model_validate(m).curve.is_linear for m in job.study["markers"])
+    if job.costly:
         fits = job.arguments.get("last", 1) - job.arguments.get("first", 1) + 1
         seconds = cost.seconds_a_thousand * max(thousands, thousands**_SAMPLING_POWER)
         seconds *= _NONLINEAR_SAMPLING if nonlinear else 1
@@ -48,8 +74,8 @@ def request(
     else:
         seconds = cost.seconds + cost.seconds_a_thousand * thousands
         seconds *= _NONLINEAR if nonlinear else 1
-    threads = step.threads if seconds >= _SHARED_FROM_SECONDS or attempt > 1 else 1
-    minutes = _TIME_MARGIN * (seconds + _COMPILING_SECONDS * step.costly) / 60
+    threads = MOST_THREADS if seconds >= _SHARED_FROM_SECONDS or attempt > 1 else 1
+    minutes = _TIME_MARGIN * (seconds + _COMPILING_SECONDS * job.costly) / 60
     megabytes = _MEMORY_MARGIN * (cost.megabytes + cost.megabytes_a_thousand * thousands)
     return Request(
         threads,
@@ -58,14 +84,14 @@ def request(
     )
 
 
-def size(id_: str, orders: Mapping[str, Order], results: Path) -> float:
+def size(id_: str, orders: Mapping[str, Order]) -> float:
     """In subjects with one marker and eight visits. It is exact once the data are prepared."""
     order = orders[id_]
     upstream = [orders[i] for i in order.records if orders[i].job.step == "data"]
-    counts = [results / data.job.folder / "counts.csv" for data in upstream]
+    counts = [Path(order.results, data.job.folder, "counts.csv") for data in upstream]
     if prepared := [_prepared_size(file) for file in counts if file.is_file()]:
         return max(prepared)
-    if tables := [each.data for each in (order, *upstream) if each.data]:
+    if tables := [each.study["data"] for each in (order, *upstream) if each.job.sources]:
         file = Path(tables[0]["folder"], Path(tables[0]["visits"]).expanduser())
         return file.stat().st_size / _BYTES_A_SUBJECT if file.is_file() else 0
     return _planned_size(order.job.study)

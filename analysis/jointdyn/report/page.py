@@ -14,10 +14,12 @@ from PIL import Image
 
 from jointdyn.assessment.tables import read_table
 from jointdyn.assessment.wording import shown_fit
+from jointdyn.audit.manifest import read_manifest
 from jointdyn.files import read_json
 from jointdyn.report.templates import Macros, has_template
 from jointdyn.report.text import Html, join
 from jointdyn.shipped import shipped
+from jointdyn.store.records import provenance, read_record, read_records
 from jointdyn.study.schema import Study
 from jointdyn.study.variants import fits, primary_fit
 
@@ -38,14 +40,9 @@ class Report:
     @classmethod
     def open(cls, results: Path | str) -> "Report":
         """A finished results folder, as a notebook would want it."""
-        records = [read_json(path) for path in Path(results).glob("steps/*/[!.]*.json")]
-        provenance = {
-            name: {"job": "{step}/{name}".format(**record["job"]), "record": record["path"]}
-            for record in records
-            for name in record["outputs"]
-        }
-        study = next(r["job"]["study"] for r in records if r["job"]["step"] == "report")
-        return cls(Study.model_validate(study), Path(results), provenance)
+        records = {record.job.id: record for record in read_records(Path(results))}
+        study = Study.model_validate(read_manifest(Path(results))["study"])
+        return cls(study, Path(results), provenance(records))
 
     @property
     def software(self) -> dict[str, str]:
@@ -53,8 +50,8 @@ class Report:
         sampled = self.files(f"fits/{self.shown}/posterior.nc", "replicates/*/outcomes.csv")
         if not sampled:
             return {}
-        record = read_json(self.results / self.provenance[sampled[0]]["record"])
-        return {"jointdyn": record["version"], **record["job"]["packages"]}
+        record = read_record(self.results, self.provenance[sampled[0]]["record"])
+        return {"jointdyn": record.version, **record.job.packages}
 
     def has(self, path: str) -> bool:
         return path in self.provenance and (self.results / path).is_file()

@@ -5,6 +5,7 @@ import pytest
 import yaml
 from manual import blocks
 from toy_model import CURRENT
+from workspace import jobs_of
 
 import jointdyn
 from jointdyn.errors import InputError
@@ -12,7 +13,6 @@ from jointdyn.features.calibration.figures import write_figures
 from jointdyn.features.calibration.steps import write_batch, write_models
 from jointdyn.features.calibration.summary import write_summary
 from jointdyn.features.calibration.validation import is_control
-from jointdyn.pipeline.register import plan_study
 from jointdyn.report.page import Report
 from jointdyn.report.render import render
 from jointdyn.report.text import Html
@@ -97,7 +97,7 @@ def test_the_reports_verdict_follows_the_ranks(tmp_path, own, control, expected)
 def test_more_replicates_or_models_rerun_no_batch():
     def batches(count, errors):
         changes = {"calibration": {"count": count, "batch": 2}, "variants": {"y.error": errors}}
-        jobs = plan_study(load_study(STUDY | changes)).jobs.values()
+        jobs = jobs_of(load_study(STUDY | changes)).values()
         return {job.key for job in jobs if job.step == "calibration"}
 
     fewer, more = batches(2, ["normal"]), batches(4, ["skew_t", "normal"])

@@ -6,6 +6,7 @@ from designs import WEIBULL, linear_study, shipped_study, simulated, stated_fit
 from scipy import stats
 from sksurv import metrics
 from sksurv.util import Surv
+from workspace import jobs_of
 
 import jointdyn
 from jointdyn.assessment.tables import read_table
@@ -14,7 +15,6 @@ from jointdyn.features.prediction import accuracy, dynamic
 from jointdyn.features.prediction.figures import write_figures
 from jointdyn.features.prediction.folds import folds_of
 from jointdyn.features.prediction.scores import FollowUp
-from jointdyn.pipeline.register import plan_study
 from jointdyn.report.page import Report
 
 SECTION = {"prediction": {"landmarks": [1, 9], "horizons": [2], "folds": 2}}
@@ -127,12 +127,12 @@ def test_nothing_is_scored_beyond_follow_up_or_on_some_folds(run):
 def test_a_fold_is_a_job_and_a_new_landmark_refits_none():
     def keys(**changes):
         study = linear_study() | {"prediction": SECTION["prediction"] | changes}
-        return {id_: job.key for id_, job in plan_study(jointdyn.load_study(study)).jobs.items()}
+        return {id_: job.key for id_, job in jobs_of(jointdyn.load_study(study)).items()}
 
     before, after = keys(), keys(landmarks=[2])
     assert {"fold/1", "fold/2"} < before.keys()
     changed = {id_ for id_ in before if before[id_] != after[id_]}
-    assert changed == {"accuracy/main", "accuracy_figures/main", "report/all", "manifest/all"}
+    assert changed == {"accuracy/all", "accuracy_figures/all", "report/all", "manifest/all"}
 
 
 def test_an_event_between_visits_is_refused():

@@ -4,12 +4,12 @@ import pytest
 import yaml
 from manual import blocks, page
 from repeated import REPEATED, repeated
+from workspace import jobs_of
 
 from jointdyn.errors import InputError
 from jointdyn.features.replicates.design import settle
 from jointdyn.features.replicates.section import Replicates
 from jointdyn.features.replicates.validation import designs, is_true_model
-from jointdyn.pipeline.register import plan_study
 from jointdyn.preflight import check_study
 from jointdyn.shipped import shipped
 from jointdyn.study.load import load_study
@@ -20,7 +20,7 @@ TWO_FITS = {"variants": {"score.error": ["normal", "student_t"]}}
 
 
 def batch_keys(study):
-    return {i: job.key for i, job in plan_study(study).jobs.items() if job.step == "replicates"}
+    return {i: job.key for i, job in jobs_of(study).items() if job.step == "replicates"}
 
 
 def settled(**replicates):

@@ -6,10 +6,10 @@ import pytest
 import small_trial
 import yaml
 from manual import blocks
+from workspace import jobs_of
 
 from jointdyn.errors import InputError
 from jointdyn.features.scenarios.section import scenarios
-from jointdyn.pipeline.register import plan_study
 from jointdyn.shipped import shipped
 from jointdyn.study.load import load_study
 from jointdyn.study.variants import fits, override
@@ -89,7 +89,7 @@ def test_the_check_reads_each_scenario():
 
 def test_scenarios_add_their_own_jobs_and_refit_nothing_else():
     def costly(**section):
-        jobs = plan_study(hiv(scenarios=section)).jobs
+        jobs = jobs_of(hiv(scenarios=section))
         return {(id_, job.key) for id_, job in jobs.items() if job.step in ("fit", "scenario")}
 
     none, one, two = costly(), costly(approach=["naive"]), costly(approach=["naive", "separate"])
@@ -98,7 +98,7 @@ def test_scenarios_add_their_own_jobs_and_refit_nothing_else():
 
 
 def test_a_scenario_that_lists_subjects_is_recorded_without_them():
-    plan = plan_study(hiv(scenarios={"without_one": {"data.visits_where": "Subject != 4711"}}))
-    assert plan.jobs["scenario/without_one"].needs["data"] != "data/study"
-    assert "4711" not in json.dumps([job.study for job in plan.jobs.values()])
-    assert list(scenarios(load_study(plan.jobs["scenario_table/all"].study))) == ["without_one"]
+    jobs = jobs_of(hiv(scenarios={"without_one": {"data.visits_where": "Subject != 4711"}}))
+    assert jobs["scenario/without_one"].needs["data"] != "data/study"
+    assert "4711" not in json.dumps([job.study for job in jobs.values()])
+    assert list(scenarios(load_study(jobs["scenario_table/all"].study))) == ["without_one"]

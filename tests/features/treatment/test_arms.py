@@ -2,10 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from designs import two_arm_study
+from workspace import jobs_of
 
 import jointdyn
 from jointdyn.features.treatment.arms import baseline_table, follow_up_table
-from jointdyn.pipeline.register import plan_study
 
 VISITS = pd.DataFrame(
     [
@@ -70,7 +70,7 @@ def test_check_names_the_fault(section, message):
 def test_other_times_of_interest_refit_nothing():
     study = two_arm_study()
     before, after = (
-        plan_study(jointdyn.load_study(study | {"treatment": study["treatment"] | x})).jobs
+        jobs_of(jointdyn.load_study(study | {"treatment": study["treatment"] | x}))
         for x in ({}, {"times": [2]})
     )
     changed = {job.step for id_, job in before.items() if job.key != after[id_].key}

@@ -1,1 +1,0 @@
-"""Steps that only join library calls together. One module each, so that their keys are apart."""

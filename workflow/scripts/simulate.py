@@ -1,0 +1,8 @@
+from jointdyn.store.runner import stored
+
+
+@stored(snakemake, aggregate=["truth.csv"], patient_level=["visits.csv"])
+def simulate(study, out):
+    from jointdyn.simulation.files import write_simulation
+
+    write_simulation(study, out)
