@@ -25,7 +25,6 @@ _BENEATH = {
     "arviz_base": ("xarray",),
     "arviz_plots": ("arviz_stats", "matplotlib"),
     "arviz_stats": ("scipy", "xarray"),
-    "formulaic": ("pandas", "scipy"),
     "matplotlib": ("numpy",),
     "numba": ("llvmlite", "numpy"),
     "nutpie": ("numba", "xarray"),
