@@ -3,12 +3,14 @@
 import json
 import re
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from toy_model import HAZARD, toy_study, toy_trial
 
+import jointdyn
 from jointdyn.model.joint import JointModel
 
 FORMULAS = [
@@ -92,3 +94,8 @@ def test_last_knots_and_the_window_are_not_one_patients_times():
     assert linear.facts["event.baseline.basis"]["knots"][-4] > 1.005 * last_event
     decay = JointModel.for_trial(toy_study(None, {"mean": "biexponential"}, unit="day"), trial)
     assert decay.facts["y.knots"][-1] == 304
+
+
+def test_a_study_file_still_simulates_the_trial_that_0_2_0_did():
+    study = Path(__file__).parents[2] / "config" / "default.yaml"
+    assert jointdyn.check(study).digest.startswith("3f6dfbe7ff503f756a792277dc9c94dc")

@@ -61,6 +61,7 @@ class JointModel:
             facts["time_scale"] = (
                 study.fixed_time_scale or float(2 * last_seen(trial).mean()) or 1.0
             )
+            facts.setdefault("is_simulated", study.data.is_simulated)
             facts["kinds"] = {k: kind for k, kind in kinds_of(trial).items() if not is_known(k)}
             facts["scalings"] = {name: vars(scaling) for name, scaling in trial.scalings.items()}
             facts |= shareable_facts(trial, list(facts["kinds"]))

@@ -76,6 +76,11 @@ class Context:
     parameters: list[Parameter] = field(default_factory=list)
     constants: Arrays = field(default_factory=dict)
 
+    @property
+    def has_patients(self) -> bool:
+        """A simulation has no one to hide, and its stated values refer to unmoved knots."""
+        return not self.facts.get("is_simulated")
+
     def fact(self, key: str, learn: Callable[[Trial], Any]) -> Any:
         if key not in self.facts:
             assert self.trial is not None, f"the stored model lacks {key}"

@@ -33,6 +33,7 @@ def generating_model(
     }
     # Stand-ins for what only priors' scales and a spline's span are taken from.
     facts |= {f"{name}.moments": [0.0, 1.0] for name in visits}
+    facts["is_simulated"] = True
     episodes = None
     if event is not None:
         causes = event.parts

@@ -58,7 +58,8 @@ class PenalisedBaseline(LevelBaseline):
         def learn(trial: Trial) -> dict[str, list[float]]:
             assert trial.events is not None
             times = trial.events["upper"][trial.events["cause"] == self.number].to_numpy()
-            self.knots = self._place_knots(times, self.event.knots or self.default_knots)
+            count = self.event.knots or self.default_knots
+            self.knots = self._place_knots(times, count, context)
             return {"knots": self.knots, **self._rotate(times)}
 
         facts = context.fact(f"{self.prefix}basis", learn)
@@ -71,7 +72,7 @@ class PenalisedBaseline(LevelBaseline):
         if self.trend:
             context.scalar(self.trend, law("normal", 0, 3), "other", 0)
 
-    def _place_knots(self, times: Array, count: int) -> list[float]:
+    def _place_knots(self, times: Array, count: int, context: Context) -> list[float]:
         raise NotImplementedError
 
     def _basis(self, time: Array) -> Array:
@@ -152,7 +153,7 @@ class Piecewise(PenalisedBaseline):
         }
         return {}
 
-    def _place_knots(self, times: Array, count: int) -> list[float]:
+    def _place_knots(self, times: Array, count: int, context: Context) -> list[float]:
         inner = _rounded(np.quantile(times, np.linspace(0, 1, count + 2)[1:-1]))
         return [0.0, *inner, 2 * inner[-1]]
 
@@ -169,7 +170,8 @@ class Spline(PenalisedBaseline):
     def for_simulation(self, design: Simulation, facts: Facts) -> dict[str, Any]:
         return {"knots": 20}
 
-    def _place_knots(self, times: Array, count: int) -> list[float]:
-        grid = times.mean() / 16  # The last event singles a patient out.
+    def _place_knots(self, times: Array, count: int, context: Context) -> list[float]:
+        # The last event singles a patient out.
+        grid = times.mean() / (16 if context.has_patients else 200)
         step = np.ceil(times.max() / grid - 1e-6) * grid / (count + 1)
         return (step * np.arange(-self.degree, count + 2 + self.degree)).tolist()

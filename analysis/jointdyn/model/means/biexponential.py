@@ -119,7 +119,7 @@ class Biexponential(Curve):
         rate1 = (math.log(0.3 * day), 0.5) if self.has_log_link else (0.3 * day, 0.15 * day)
         per_span = day / _SPAN_DAYS
 
-        self.knots = context.fact(f"{name}.knots", lambda trial: _knots(trial, marker, day))
+        self.knots = context.fact(f"{name}.knots", lambda trial: _knots(trial, marker, context))
         level = self.log_base * context.fact(f"{name}.first_value", self._first_value)
         # For each: its prior's mean and SD, and its start.
         intercepts = {
@@ -301,13 +301,13 @@ def _days(fitted: Fitted) -> float:
     return DAYS_IN[fitted.model.study.data.time_unit]
 
 
-def _knots(trial: Trial, marker: Marker, days_per_unit: float) -> list[float]:
+def _knots(trial: Trial, marker: Marker, context: Context) -> list[float]:
     """Time 0, then even quantiles of the visit times up to the last."""
     quantiles = np.linspace(0, 1, marker.knots)[1:]
-    rows = trial.measurements[marker.name]
+    rows, days_per_unit = trial.measurements[marker.name], context.days_per_unit
     days = days_per_unit * np.quantile(rows["time"], quantiles)
     last = rows["subject"][rows["time"] == rows["time"].max()]
-    if len(days) and days[-1] > 0 and last.nunique() < CROWD:
+    if context.has_patients and len(days) and days[-1] > 0 and last.nunique() < CROWD:
         grid = 2 ** np.floor(np.log2(days[-1] / 16))  # The last visit singles a patient out.
         days[-1] = (np.floor(days[-1] / grid + 1e-6) + 1) * grid
     # Rounded up, so that a stored knot is not the exact time of one patient's visit.
