@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-import toy_register
 from workspace import Workspace
 
 from jointdyn.audit.agreement import same_numbers
@@ -48,7 +47,7 @@ def submit(space, *options):
 
 def queue(space):
     jobs = pd.read_csv(space.folder / "queue.csv", names=["job", "state", "cpus", "mb", "time"])
-    jobs["job"] = jobs["job"].str.replace(r"rule_(.*)_wildcards_(.*)_\w+", r"\1/\2", regex=True)
+    jobs["job"] = jobs["job"].str.removeprefix("rule_").str.replace("_wildcards_", "/")
     jobs["mb"] = jobs["mb"].str[:-1].astype(float) * jobs["mb"].str[-1].map({"M": 1, "G": 1024})
     print(jobs)
     return jobs
@@ -58,15 +57,15 @@ def test_the_draws_are_those_of_a_local_run_though_the_study_is_edited_meanwhile
     local, cluster = (Workspace.create(tmp_path / name) for name in ("local", "Ann's trial"))
     local.run(cores=1)
     process = submit(cluster, "--set-threads", "fit=2")
-    cluster.wait_for("results/.work/tiny/orders.json", process)
+    cluster.wait_for("results/.work/tiny/run.json", process)
     cluster.edit("seed: 7", "seed: [half typed")
     output, _ = process.communicate()
     assert process.returncode == 0, output
 
     jobs = queue(cluster).set_index("job")
     assert set(jobs["state"]) == {"COMPLETED"}
-    assert {"fit/wide", "fit/narrow", "report/all"} <= set(jobs.index)
-    assert "data/study" not in jobs.index
+    assert {"fit/wide", "fit/narrow", "report"} <= set(jobs.index)
+    assert "data" not in jobs.index
     assert jobs.loc["fit/wide", "cpus"] == 2
     assert verify(cluster.results).faults == []
     files = [*local.results.rglob("*.nc"), *local.results.rglob("*.csv")]
@@ -81,8 +80,7 @@ def test_the_draws_are_those_of_a_local_run_though_the_study_is_edited_meanwhile
 @pytest.fixture
 def toy(tmp_path):
     space = Workspace.create(tmp_path / "run", TOY_STUDY)
-    space.install_copy(tmp_path / "checkout")
-    shutil.copy(toy_register.__file__, space.library / "pipeline" / "register.py")
+    space.install_toy(tmp_path / "checkout")
     return space
 
 
@@ -125,4 +123,4 @@ def test_a_job_out_of_time_says_so_and_leaves_nothing(toy):
     assert process.returncode == 1
     assert "fit/skew_t did not finish: it was stopped from outside" in output, output
     assert list(queue(toy).sort_values("job")["state"]) == ["COMPLETED", "TIMEOUT"]
-    assert [folder.name for folder in toy.results.glob("fits/*")] == ["normal"]
+    assert {file.parent.name for file in toy.results.glob("fits/*/*")} == {"normal"}

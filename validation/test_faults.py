@@ -11,6 +11,7 @@ from workspace import Workspace, jobs_in
 
 from jointdyn.audit.agreement import same_numbers
 from jointdyn.audit.verify import verify
+from jointdyn.store.entries import entries
 from jointdyn.store.records import read_records
 
 KILLS = 20
@@ -25,8 +26,9 @@ def undisturbed(tmp_path_factory):
 
 def finished(space):
     """The jobs that count as done. Each must be whole."""
-    records = [r for r in read_records(space.results) if r.status == "done" and not r.pending]
-    assert all(record.intact(space.results) for record in records)
+    records = [r for r in read_records(space.results) if r.status == "done"]
+    assert all(entry.intact for entry in entries(space.results))
+    records = [record for record in records if record.intact(space.results)]
     return {record.job.id: record.fingerprint for record in records}
 
 
@@ -54,6 +56,7 @@ def test_kills_at_random_moments(undisturbed, tmp_path):
         if process.poll() is None:
             os.killpg(process.pid, signal.SIGKILL)
         output = process.communicate()[0]
+        output += space.last_log() if any(space.folder.glob(".snakemake/log/*")) else ""
         after = finished(space)
         assert before.items() <= after.items()
         assert not jobs_in(output) & before.keys()
@@ -90,6 +93,7 @@ def test_writes_that_fail_as_on_a_full_disk(undisturbed, tmp_path):
         succeeds=False, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
     )
     assert "fit/wide" in jobs_in(output)
+    assert "did not finish: the disk is full" in space.shown and "Errno" not in space.shown
     assert "data/study" in finished(space)
     assert not list(space.results.rglob("*.nc"))
     space.run()

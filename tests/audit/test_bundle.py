@@ -1,14 +1,10 @@
-import base64
-import html
 import re
 import shutil
 import zipfile
-import zlib
 from urllib.parse import unquote
 
-import numpy as np
 import pytest
-import xarray as xr
+from planted import contents, leaks
 from typer.testing import CliRunner
 from workspace import tiny_visits
 
@@ -34,41 +30,11 @@ def shared(tiny_run, tmp_path_factory):
     return unpack(archive)
 
 
-def contents(path):
-    """A file's bytes, with whatever is packed inside it, and its arrays' numbers."""
-    raw = path.read_bytes()
-    arrays = []
-    if path.suffix == ".nc":
-        nodes = xr.load_datatree(path).subtree
-        arrays = [v.to_numpy().ravel() for node in nodes for v in node.variables.values()]
-        raw += " ".join(str(item) for a in arrays if a.dtype.kind in "OU" for item in a).encode()
-    if path.suffix == ".pdf":
-        streams = re.findall(rb"stream\n(x.*?)\nendstream", raw, re.DOTALL)
-        raw += b"".join(zlib.decompressobj().decompress(stream) for stream in streams)
-    if path.suffix == ".html":
-        raw = html.unescape(raw.decode()).encode()
-        raw += b"".join(map(base64.b64decode, re.findall(rb"base64,([\w+/=]+)", raw)))
-    # Random draws come near any value by chance, so only what is not a draw is searched.
-    numbers = [a for a in arrays if a.dtype.kind == "f" and a.size < 200]
-    written = [float(number) for number in re.findall(rb"\d+\.\d{5,}", raw)]
-    return raw, np.concatenate([written, *numbers])
-
-
-def leaks(folder):
-    planted = np.unique(tiny_visits()[["age", "month", "score", "followed"]].abs())
-    found = set()
-    for path in filter(lambda path: path.is_file(), folder.rglob("*")):
-        raw, numbers = contents(path)
-        if b"ZQX-" in raw or np.isin(numbers.round(7), planted).any():
-            found.add(path.relative_to(folder).as_posix())
-    return found
-
-
 def test_planted_ids_and_values_are_nowhere_in_the_default_bundle(tiny_run, shared):
     assert {"data/trial.json", "data/events.csv", "fits/wide/subjects.nc"} <= leaks(
-        tiny_run.results
+        tiny_run.results, tiny_visits()
     )
-    assert leaks(shared) == set()
+    assert leaks(shared, tiny_visits()) == set()
     assert (shared / "fits/wide/posterior.nc").exists()
 
 
