@@ -54,7 +54,7 @@ def test_the_density_and_the_draws_are_scipys(family, logit, precision):
     np.testing.assert_allclose(density, law.logpdf(values), rtol=1e-9)
     draws = family.draw(np.random.default_rng(0), p, np.full(5000, logit), np.zeros(()))
     assert stats.kstest(draws, law.cdf).pvalue > 0.01
-    assert family.expected(np.array(logit)) == pytest.approx(law.mean())
+    assert family.expected(np.array(logit), p) == pytest.approx(law.mean())
 
 
 def test_no_draw_rounds_to_an_end(family):

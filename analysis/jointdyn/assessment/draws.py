@@ -71,8 +71,7 @@ class Fitted:
         return numeric(of_values, batched=True)(self.all_values)
 
     def visits(self, marker: str) -> Rows:
-        table = self.trial.measurements[marker]
-        return Rows.of(self.trial.covariates, table["subject"].to_numpy(), table["time"].to_numpy())
+        return self.model.markers[marker].visits(self.trial)
 
     def grid(self, marker: str, most: int = 60) -> Array:
         """Round times that span nearly all of a marker's visits."""

@@ -7,8 +7,9 @@ from scipy import special
 from jointdyn.assessment.draws import Fitted, evenly
 from jointdyn.assessment.tables import round_step
 from jointdyn.inference.diagnostics import bands
+from jointdyn.model.evaluator import Measurements
 from jointdyn.model.families.base import standardised
-from jointdyn.model.tensors import Array, Arrays
+from jointdyn.model.tensors import Array
 
 _SHOWN_SUBJECTS, _CURVE_POINTS = 12, 50
 _QQ_POINTS = 41
@@ -21,7 +22,7 @@ def marker_tables(fitted: Fitted, name: str, rng: np.random.Generator) -> dict[s
     """Everything here is conditional on the subjects' effects, so dropout does not bias it."""
     rows, marker = fitted.trial.measurements[name], fitted.model.markers[name]
     family = marker.family
-    evaluator, design = fitted.evaluator, marker.curve.design(fitted.visits(name))
+    evaluator, design = fitted.evaluator, marker.design(fitted.visits(name))
     value, censoring = rows["value"].to_numpy(), rows["censoring"].to_numpy()
     lower, upper = rows["lower_limit"].to_numpy(), rows["upper_limit"].to_numpy()
     scale, is_limited = fitted.model.scalings[name].scale, np.isfinite([lower, upper]).any()
@@ -49,14 +50,10 @@ def marker_tables(fitted: Fitted, name: str, rng: np.random.Generator) -> dict[s
     deviances, quantiles, by_period, observed, replicated = [], [], [], [], []
     cost = 4 if family.has_cdf else _RANKED_AMONG
     for p, effects in fitted.with_effects(cost * len(rows), most=400):
-        mean, log_u = (
-            evaluator.curve(name, p, effects, design),
-            evaluator.log_u(name, effects, design),
-        )
-        expected = family.expected(mean)
-        free = family.draw(rng, p, mean, log_u)
+        law = evaluator.measurements(name, p, effects, design)
+        expected, free = law.expected(), law.draw(rng)
         again = free.clip(lower, upper)
-        residual = _quantile_residuals(fitted, name, p, mean, log_u, rng)
+        residual = _quantile_residuals(law, value, censoring, rng)
         total += expected
         deviances.append(np.sum((again - value) ** 2))
         quantiles.append(np.quantile(residual, special.ndtr(normal), method="median_unbiased"))
@@ -85,18 +82,16 @@ def marker_tables(fitted: Fitted, name: str, rng: np.random.Generator) -> dict[s
 
 
 def _quantile_residuals(
-    fitted: Fitted, name: str, p: Arrays, mean: Array, log_u: Array, rng: np.random.Generator
+    law: Measurements, value: Array, side: Array, rng: np.random.Generator
 ) -> Array:
     """A censored or discrete value is placed at random in the range of its probabilities."""
-    rows, family = fitted.trial.measurements[name], fitted.model.markers[name].family
-    value, side = rows["value"].to_numpy(), rows["censoring"].to_numpy()
-    uniform = rng.random(len(rows))
-    if family.has_cdf:
-        below = np.exp(fitted.evaluator.log_cdf(name, p, value, mean, log_u))
+    uniform = rng.random(len(value))
+    if law.family.has_cdf:
+        below = law.cdf(value)
         level = np.select([side < 0, side > 0], [uniform * below, 1 - uniform * (1 - below)], below)
     else:
         # A value's rank among its replicates is exactly uniform, and needs no CDF.
-        others = family.draw(rng, p, np.tile(mean, (_RANKED_AMONG, 1)), log_u)
+        others = law.draw(rng, _RANKED_AMONG)
         ties = (others == value).sum(axis=0) + 1
         level = ((others < value).sum(axis=0) + uniform * ties) / (_RANKED_AMONG + 1)
     return special.ndtri(level.clip(1e-15, 1 - 1e-15))
@@ -140,7 +135,7 @@ def _individual_curves(fitted: Fitted, name: str) -> pd.DataFrame:
     rows = rows.at(np.arange(len(rows)), grid.ravel())
     design = marker.curve.design(rows)
     curves = [
-        marker.family.expected(fitted.evaluator.curve(name, p, effects, design))
+        marker.family.expected(fitted.evaluator.curve(name, p, effects, design), p)
         for p, effects in fitted.with_effects(len(rows) + 10 * len(fitted.trial))
     ]
     table = {"id": fitted.trial.ids[rows.subject], "time": rows.time}
@@ -150,6 +145,5 @@ def _individual_curves(fitted: Fitted, name: str) -> pd.DataFrame:
 def _typical_course(fitted: Fitted, name: str) -> pd.DataFrame:
     marker, times = fitted.model.markers[name], fitted.grid(name)
     curves = fitted.at_average_effects(marker.curve.value, fitted.average_design(name, times))
-    return pd.DataFrame(
-        {"time": times} | bands(fitted.unscaled(name, marker.family.expected(curves)))
-    )
+    expected = marker.family.expected(curves, fitted.all_values)
+    return pd.DataFrame({"time": times} | bands(fitted.unscaled(name, expected)))

@@ -59,7 +59,7 @@ def prior_predictive_tables(fitted: Fitted, rng: np.random.Generator) -> dict[st
         markers = []
         for name, marker in fitted.model.markers.items():
             times = fitted.grid(name, 25)
-            design = marker.curve.design(few.crossed(subjects, times))
+            design = marker.design(few.crossed(subjects, times))
             measured = np.concatenate([_measured(few, name, *pair, design, rng) for pair in pairs])
             measured = fitted.unscaled(name, _defined(measured.reshape(-1, len(times))))
             columns = (
@@ -85,11 +85,10 @@ def _measured(
     fitted: Fitted, name: str, p: Arrays, effects: Array, design: Tree, rng: np.random.Generator
 ) -> Array:
     """For a yes-or-no marker its probability, since quantiles of 0 and 1 show nothing."""
-    family = fitted.model.markers[name].family
-    mean = fitted.evaluator.curve(name, p, effects, design)
-    if family.is_binary or not np.isfinite(mean).all():
-        return family.expected(mean)
-    return family.draw(rng, p, mean, fitted.evaluator.log_u(name, effects, design))
+    law = fitted.evaluator.measurements(name, p, effects, design)
+    if law.family.is_binary or not np.isfinite(law.mean).all():
+        return law.expected()
+    return law.draw(rng)
 
 
 def _defined(draws: Array) -> Array:

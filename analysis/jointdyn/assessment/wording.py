@@ -36,8 +36,9 @@ def term_name(study: Study, term: str) -> str:
     if effect is None:
         return _FEATURES[kind].format(name)
     for marker in study.markers:
-        if marker.name == name and effect in marker.curve.effect_words:
-            return marker.curve.effect_words[effect].format(name)
+        words = {**marker.curve.effect_words, **marker.family.effect_words}
+        if marker.name == name and effect in words:
+            return words[effect].format(name)
     return term
 
 

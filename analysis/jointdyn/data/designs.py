@@ -16,7 +16,7 @@ from jointdyn.study.approach import users_of
 from jointdyn.study.association import parse_term
 from jointdyn.study.formulas import formula_names, is_added_slope, matched_names
 from jointdyn.study.messages import listing, nearest
-from jointdyn.study.parts import Event
+from jointdyn.study.parts import Event, Marker
 from jointdyn.study.schema import Study
 
 MAX_EFFECTS = 50
@@ -35,15 +35,26 @@ def design_problems(study: Study, trial: Trial) -> list[str]:
         problems = list(_formulas(study, trial, codings))
         if study.event and trial.events is not None:
             problems += _sparse_causes(study.event, trial.events)
-            for term in chain(*study.event.associations.values()):
-                problems += _bad_association(study.event, term, codings, trial)
-            problems = problems or list(_collinear_associations(study.event, codings, trial))
+            event = _on_means(study.event, study.markers)
+            for term in chain(*event.associations.values()):
+                problems += _bad_association(event, term, codings, trial)
+            problems = problems or list(_collinear_associations(event, codings, trial))
     return problems
+
+
+def _on_means(event: Event, markers: list[Marker]) -> Event:
+    """Without the associations on families' own effects, which no course enters."""
+    own = {("effect", m.name, name) for m in markers for name in m.family.effect_names}
+    kept = {
+        key: [term for term in terms if parse_term(term) not in own]
+        for key, terms in event.associations.items()
+    }
+    return event.model_copy(update=kept)
 
 
 def _formulas(study: Study, trial: Trial, codings: Codings) -> Iterator[str]:
     parts = {marker.name: marker.formulas for marker in study.markers}
-    timed = {(m.name, key) for m in study.markers for key in m.curve.timed_keys}
+    timed = {(m.name, key) for m in study.markers for key in m.timed_keys}
     naming = {(m.name, key) for m in study.markers for key in m.curve.marker_keys}
     for part, formulas in (parts | {"event": study.event.formulas if study.event else {}}).items():
         for key, formula in formulas.items():

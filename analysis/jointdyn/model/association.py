@@ -58,7 +58,8 @@ class RawEffect(Feature):
     def __init__(self, effect: Effect, position: int, curve: Curve) -> None:
         self.label, self.depends_on, self.position = effect.label, [effect.label], position
         self.spread = effect.prior_scale / 1.5
-        self.effect, self.curve = effect, curve
+        # A family's effect is shared as it is.
+        self.effect, self.curve = effect, curve if effect in curve.effects else Curve(curve.marker)
 
     def sd(self, p: Tensors) -> Tensor:
         return p[SD][self.position]
@@ -121,15 +122,15 @@ class EstimatedFeature(Feature):
 
 
 def features(
-    terms: list[str], curves: dict[str, Curve], *, standardised: bool = False
+    terms: list[str], curves: dict[str, Curve], effects: list[Effect], *, standardised: bool = False
 ) -> list[Feature]:
-    effects = [effect for curve in curves.values() for effect in curve.effects]
     positions = {effect.label.replace(" ", ""): at for at, effect in enumerate(effects)}
 
     def build(term: str) -> Feature:
         kind, marker, name = parse_term(term)
         if isinstance(curve := curves[marker], EstimatedCurve):
-            [first] = features([term], {marker: curve.first}, standardised=standardised)
+            own = curve.first.effects
+            [first] = features([term], {marker: curve.first}, own, standardised=standardised)
             return EstimatedFeature(first, curve)
         if kind != "effect":
             return CourseFeature(kind, curves[marker])

@@ -5,20 +5,44 @@ A call costs about half a millisecond plus its arithmetic, so stack many rows in
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from jointdyn.model.effects import ROOT, SD
+from jointdyn.model.families.base import Family
 from jointdyn.model.joint import JointModel
 from jointdyn.model.part import Term
 from jointdyn.model.tensors import Array, Arrays, Tensor, Tensors, Tree, numeric
+
+
+@dataclass(frozen=True)
+class Measurements:
+    """The law of a marker's measurements at some rows, given the effects, before any limit."""
+
+    family: Family
+    p: Arrays  # with the family's values by row
+    mean: Array
+    log_u: Array
+    _log_cdf: Callable[..., Array]
+
+    def expected(self) -> Array:
+        return self.family.expected(self.mean, self.p)
+
+    def draw(self, rng: np.random.Generator, copies: int | None = None) -> Array:
+        mean = self.mean if copies is None else np.tile(self.mean, (copies, 1))
+        return self.family.draw(rng, self.p, mean, self.log_u)
+
+    def cdf(self, value: Array) -> Array:
+        return np.exp(self._log_cdf(self.p, value, self.mean, self.log_u))
 
 
 class Evaluator:
     def __init__(self, model: JointModel) -> None:
         self.model = model
         self._curves = {name: self.of(marker.curve.value) for name, marker in model.markers.items()}
+        self._by_row = {name: self.of(m.family.by_row) for name, m in model.markers.items()}
         self._log_cdfs = {
             name: numeric(marker.family.log_cdf) for name, marker in model.markers.items()
         }
@@ -41,7 +65,7 @@ class Evaluator:
         """The error-free course on the modelled scale, for `markers[marker].curve.design`."""
         return self._curves[marker](p, effects, design)
 
-    def log_u(self, marker: str, effects: Array, design: Tree) -> Array:
+    def _log_u(self, marker: str, effects: Array, design: Tree) -> Array:
         label = self.model.markers[marker].tail_effect
         if label is None:
             return np.zeros(())
@@ -51,12 +75,16 @@ class Evaluator:
         """Log P(a continuous measurement <= value). The three arrays are vectors or scalars."""
         return self._log_cdfs[marker](p, value, mean, log_u)
 
-    def draw_measurements(
-        self, rng: np.random.Generator, marker: str, p: Arrays, effects: Array, design: Tree
-    ) -> Array:
-        """Before any detection limit."""
-        mean, log_u = self.curve(marker, p, effects, design), self.log_u(marker, effects, design)
-        return self.model.markers[marker].family.draw(rng, p, mean, log_u)
+    def measurements(self, marker: str, p: Arrays, effects: Array, design: Tree) -> Measurements:
+        """For `markers[marker].design`."""
+        by_row = self._by_row[marker](p, effects, design["family"]) if design["family"] else {}
+        return Measurements(
+            self.model.markers[marker].family,
+            p | by_row,
+            self.curve(marker, p, effects, design["design"]),
+            self._log_u(marker, effects, design["design"]),
+            self._log_cdfs[marker],
+        )
 
     def draw_effects(self, rng: np.random.Generator, p: Arrays, subjects: int) -> Array:
         normal = p[SD][:, None] * (p[ROOT] @ rng.standard_normal((len(p[SD]), subjects)))

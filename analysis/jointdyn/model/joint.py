@@ -1,5 +1,6 @@
 """The composer: a study's parts, joined through the subjects' effects."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -28,21 +29,35 @@ class MarkerModel:
         self.name, self.curve, self.family = marker.name, marker.curve, marker.family
         self.curve.declare(context, earlier)
         self.family.declare(context, self.curve)
+        context.effects += [*self.curve.effects, *self.family.effects]
         # The label of the subject's log u, which is handled as one more effect.
         self.tail_effect = f"{self.name}.log_u" if self.family.has_subject_tails else None
 
-    def data(self, trial: Trial) -> Tree:
+    def visits(self, trial: Trial) -> Rows:
         table = trial.measurements[self.name]
         rows = Rows.of(trial.covariates, table["subject"].to_numpy(), table["time"].to_numpy())
-        outcome = self.family.data(table) | {"subject": rows.subject}
-        return {"design": self.curve.design(rows), "outcome": outcome, "all": np.arange(len(trial))}
+        return replace(rows, covariates=rows.covariates.assign(**self.family.at_visits(table)))
+
+    def design(self, rows: Rows) -> Tree:
+        """All that the law of a measurement at these rows needs."""
+        return {"design": self.curve.design(rows), "family": self.family.design(rows)}
+
+    def data(self, trial: Trial) -> Tree:
+        rows = self.visits(trial)
+        return self.design(rows) | {
+            "outcome": self.family.data(trial.measurements[self.name]) | {"subject": rows.subject},
+            "further": self.family.further_data(trial),
+            "all": np.arange(len(trial)),
+        }
 
     def log_u(self, b: Tensors, design: Tree) -> Tensor:
         return b[self.tail_effect][design["subject"]] if self.tail_effect else 0.0
 
     def terms(self, p: Tensors, b: Tensors, data: Tree) -> list[Term]:
         mean = self.curve.value(p, b, data["design"])
-        terms = self.family.terms(p, mean, self.log_u(b, data["design"]), data["outcome"])
+        given = p | self.family.by_row(p, b, data["family"])
+        terms = self.family.terms(given, mean, self.log_u(b, data["design"]), data["outcome"])
+        terms += self.family.further_terms(p, b, data["further"])
         if self.tail_effect:
             # This ratio turns the stand-in into the true law of log u.
             log_u, sd = b[self.tail_effect], self.family.tail_sd(p)
@@ -83,8 +98,7 @@ class JointModel:
         for marker in modelled_markers(study):
             self.markers[marker.name] = MarkerModel(context, marker, curves)
             curves[marker.name] = self.markers[marker.name].curve
-        normal = [effect for curve in curves.values() for effect in curve.effects]
-        self.effects = Effects(context, normal, correlated=study.effects == "correlated")
+        self.effects = Effects(context, context.effects, correlated=study.effects == "correlated")
         event = modelled_event(study)
         self.event = EventModel(context, event, curves) if event else None
 
@@ -165,6 +179,7 @@ class JointModel:
         """By factor and effect: the factor is nearly a fixed function of loading times effect."""
         rows = [
             dict.fromkeys(marker.curve.depends_on, 1 / marker.family.spread(p))
+            | {effect.label: 1.0 for effect in marker.family.effects}
             | {str(marker.tail_effect): 1.0}
             for marker in self.markers.values()
         ]

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from jointdyn.data.trial import Trial
 from jointdyn.errors import InputError
+from jointdyn.model.part import Effect
 from jointdyn.model.tensors import Array, Arrays
 from jointdyn.study.parts import Priors
 from jointdyn.study.priors import Law, law, names_parameter, parse_law
@@ -75,6 +76,7 @@ class Context:
     trial: Trial | None = None
     parameters: list[Parameter] = field(default_factory=list)
     constants: Arrays = field(default_factory=dict)
+    effects: list[Effect] = field(default_factory=list)  # of the markers declared so far
 
     @property
     def has_patients(self) -> bool:

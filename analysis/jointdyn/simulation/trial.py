@@ -138,10 +138,9 @@ class Simulator:
         columns = {data.id: ids[rows.subject], data.time: rows.time}
         for marker in self.source.markers:
             name, scaling = marker.name, self.model.scalings.get(marker.name, Scaling())
-            design = self.model.markers[name].curve.design(rows)
-            drawn = self.evaluator.draw_measurements(
-                self._stream("errors", name), name, p, effects, design
-            )
+            design = self.model.markers[name].design(rows)
+            law = self.evaluator.measurements(name, p, effects, design)
+            drawn = law.draw(self._stream("errors", name))
             value = np.where(visits[f"has {name}"], scaling.centre + scaling.scale * drawn, np.nan)
             columns |= marker_columns(marker, value, rows.covariates)
         table = pd.DataFrame(columns).join(subjects.iloc[rows.subject].reset_index(drop=True))

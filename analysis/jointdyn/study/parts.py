@@ -55,8 +55,20 @@ class Marker(_MarkerKeys):
 
     @property
     def formulas(self) -> dict[str, str]:
-        """The formulas that this marker's mean uses, by key."""
-        return {key: getattr(self, key) for key in self.curve.formula_keys}
+        """The formulas that this marker's mean and family use, by key."""
+        keys = (*self.curve.formula_keys, *self.family.formula_keys)
+        return {key: getattr(self, key) for key in keys}
+
+    @property
+    def timed_keys(self) -> tuple[str, ...]:
+        """The keys of those that may use `time`."""
+        return (*self.curve.timed_keys, *self.family.timed_keys)
+
+    @property
+    def effect_names(self) -> list[str] | None:
+        """None if only the data can tell."""
+        names = self.curve.effect_names
+        return None if names is None else [*names, *self.family.effect_names]
 
     @property
     def inputs(self) -> list[str]:

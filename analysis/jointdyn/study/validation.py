@@ -125,7 +125,7 @@ def _marker(marker: Marker, study: Study) -> Iterator[str]:
     lower, upper = marker.lower_limit, marker.upper_limit
     if isinstance(lower, float) and isinstance(upper, float) and lower >= upper:
         yield "lower_limit: it must be under upper_limit."
-    yield from _formulas(marker.formulas, curve.timed_keys)
+    yield from _formulas(marker.formulas, marker.timed_keys)
     named = {other.name: other for other in study.markers if other.name in marker.inputs}
     yield from curve.problems(study.markers[: study.markers.index(marker)], named)
 
@@ -184,5 +184,5 @@ def _associations(event: Event, markers: list[Marker]) -> Iterator[str]:
                     f"{key}: {term} changes over time, which needs proportional_hazards. "
                     f"{event.model} shares random effects, written marker.effect."
                 )
-            elif effect and effect not in (effects := by_name[name].curve.effect_names or [effect]):
+            elif effect and effect not in (effects := by_name[name].effect_names or [effect]):
                 yield f"{key}: {name} has no effect {effect!r}. {nearest(effect, effects)}"

@@ -155,18 +155,15 @@ class Forecaster:
         self, covariates: pd.DataFrame, times: Array
     ) -> tuple[list[str], Callable[..., Array]]:
         rows, markers = crossed(covariates, times), self.model.markers
-        designs = as_arrays({name: marker.curve.design(rows) for name, marker in markers.items()})
+        designs = as_arrays({name: marker.design(rows) for name, marker in markers.items()})
 
         def at_draw(p: Arrays, effects: Array) -> Array:
             curves = []
             for name, design in designs.items():
-                family, scaling = markers[name].family, self.model.scalings.get(name, Scaling())
-                mean = self.evaluator.curve(name, p, effects, design)
-                measured = family.draw(
-                    self.rng, p, mean, self.evaluator.log_u(name, effects, design)
-                )
+                scaling = self.model.scalings.get(name, Scaling())
+                law = self.evaluator.measurements(name, p, effects, design)
                 curves += [
-                    scaling.centre + scaling.scale * x for x in (family.expected(mean), measured)
+                    scaling.centre + scaling.scale * x for x in (law.expected(), law.draw(self.rng))
                 ]
             return np.array(curves)
 

@@ -97,7 +97,7 @@ class _StandIns:
         self.digits = (uniform.T * 2**_BITS).astype(np.int64)
 
         rows = crossed(covariates, np.tile(times, (len(covariates), 1)))
-        self.designs = as_arrays({name: m.curve.design(rows) for name, m in model.markers.items()})
+        self.designs = as_arrays({name: m.design(rows) for name, m in model.markers.items()})
         self.incidence = None
         if model.event:
             self.grid = np.union1d(times.max() * np.linspace(0, 1, _STEPS + 1) ** 2, times)
@@ -124,15 +124,11 @@ class _StandIns:
 
         found = {}
         for name, design in self.designs.items():
-            mean, scaling = (
-                evaluator.curve(name, p, effects, design),
-                model.scalings.get(name, Scaling()),
-            )
-            expected = self._average(model.markers[name].family.expected(mean))
+            law = evaluator.measurements(name, p, effects, design)
+            scaling, expected = model.scalings.get(name, Scaling()), self._average(law.expected())
             found[f"mean({name})"] = scaling.centre + scaling.scale * expected
             if name in self.limits:
-                log_u, limit = evaluator.log_u(name, effects, design), np.array(self.limits[name])
-                under = np.exp(evaluator.log_cdf(name, p, limit, mean, log_u))
+                under = law.cdf(np.array(self.limits[name]))
                 found[f"below_limit({name})"] = self._average(under)
         if self.incidence:
             curves = [self._average(curve) for curve in self.incidence(p, effects)]

@@ -117,7 +117,9 @@ class FailureTime(Cause):
         self.is_centred = regression.declare_intercept(
             context, INTERCEPT, math.log(typical), 2, mean, "its value at average covariates"
         )
-        shared = association.features(self.event.association, curves, standardised=True)
+        shared = association.features(
+            self.event.association, curves, context.effects, standardised=True
+        )
         self.predictor = Predictor(context, "event.", self.event.covariates, shared, (1.0, 0.5))
         context.scalar(SIGMA, law("lognormal", math.log(0.5), 0.5), "other", 0.7)
         self.depends_on = self.predictor.depends_on

@@ -85,7 +85,7 @@ class Hazard(Cause):
 
     def declare(self, context: Context, curves: dict[str, Curve]) -> None:
         def predictor(prefix: str, formula: str, terms: list[str]) -> Predictor:
-            shared = association.features(terms, curves)
+            shared = association.features(terms, curves, context.effects)
             return Predictor(context, prefix, formula, shared, _PRIOR_SPREADS)
 
         event = self.event

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from jointdyn.model.part import Maths, Part, Term
+from jointdyn.model.part import Effect, Maths, Part, Term
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from jointdyn.data.trial import Trial
     from jointdyn.model.means.base import Curve
     from jointdyn.model.parameters import Context
-    from jointdyn.model.tensors import Array, Arrays, Tensor, Tensors
+    from jointdyn.model.regression import Rows
+    from jointdyn.model.tensors import Array, Arrays, Tensor, Tensors, Tree
     from jointdyn.study.parts import Marker
 
 # Each link, and its inverse.
@@ -26,7 +28,10 @@ LINKS: dict[str, tuple[Callable[[Array], Array], Callable[[Array], Array]]] = {
 
 
 class Family(Part):
-    """`mean` is on the link's scale. `log_u` is each row's subject's own log precision, or 0."""
+    """`mean` is on the link's scale. `log_u` is each row's subject's own log precision, or 0.
+
+    Wherever a method takes `mean` and `p`, `p` also has what `by_row` gave for the same rows.
+    """
 
     title: str  # as in "Poisson outcome"
     link: str
@@ -43,6 +48,13 @@ class Family(Part):
     parameter_names: tuple[str, ...] = ()
     unitless: tuple[str, ...] = ()
     lowest: ClassVar[Mapping[str, float]] = {}
+    # Its own keys that hold formulas, and those that may use `time`.
+    formula_keys: tuple[str, ...] = ()
+    timed_keys: tuple[str, ...] = ()
+    # Its own random effects, which follow the mean's: their names, and those in words.
+    effect_names: Sequence[str] = ()
+    effect_words: ClassVar[Mapping[str, str]] = {}
+    effects: Sequence[Effect] = ()  # set by `declare`
 
     def __init__(self, marker: Marker) -> None:
         self.marker, self.name = marker, marker.name
@@ -72,11 +84,30 @@ class Family(Part):
     def declare(self, context: Context, curve: Curve) -> None:
         """Its parameters, with their default priors."""
 
+    def at_visits(self, rows: pd.DataFrame) -> Arrays:
+        """What `design` finds among the covariates when its rows are these measurements."""
+        return {}
+
+    def design(self, rows: Rows) -> Tree:
+        """The arrays that `by_row` needs, if it is needed. Rows run along the last axis of each."""
+        return {}
+
+    def by_row(self, p: Tensors, b: Tensors, design: Tree) -> Tensors:
+        """Whatever besides the mean differs between rows, by key."""
+        return {}
+
     def data(self, rows: pd.DataFrame) -> Arrays:
         return {"value": rows["value"].to_numpy()}
 
     def terms(self, p: Tensors, mean: Tensor, log_u: Tensor, data: Tensors) -> list[Term]:
         return [Term(data["subject"], self.log_density(p, data["value"], mean, log_u))]
+
+    def further_data(self, trial: Trial) -> Tree:
+        """For `further_terms`: a part of its likelihood that the mean does not enter."""
+        return {}
+
+    def further_terms(self, p: Tensors, b: Tensors, data: Tree) -> list[Term]:
+        return []
 
     def log_density(self, p: Tensors, value: Tensor, mean: Tensor, log_u: Tensor) -> Tensor:
         raise NotImplementedError
@@ -84,8 +115,8 @@ class Family(Part):
     def log_cdf(self, p: Tensors, value: Tensor, mean: Tensor, log_u: Tensor) -> Tensor:
         raise NotImplementedError
 
-    def expected(self, mean: Array) -> Array:
-        """The expected measurement."""
+    def expected(self, mean: Array, p: Arrays) -> Array:
+        """The expected measurement. `mean` and `p` may share a leading axis of draws."""
         return LINKS[self.link][1](mean)
 
     def draw(self, rng: np.random.Generator, p: Arrays, mean: Array, log_u: Array) -> Array:

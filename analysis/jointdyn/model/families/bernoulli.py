@@ -25,4 +25,4 @@ class Bernoulli(Family):
         return value * mean - pt.softplus(mean)
 
     def draw(self, rng: np.random.Generator, p: Arrays, mean: Array, log_u: Array) -> Array:
-        return rng.binomial(1, self.expected(mean)).astype(float)
+        return rng.binomial(1, self.expected(mean, p)).astype(float)

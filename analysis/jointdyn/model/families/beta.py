@@ -57,7 +57,7 @@ class Beta(Family):
         return constant + (a - 1) * pt.log(value) + (b - 1) * pt.log1p(-value)
 
     def draw(self, rng: np.random.Generator, p: Arrays, mean: Array, log_u: Array) -> Array:
-        a, b = (np.maximum(p[self.precision] * self.expected(x), _LEAST) for x in (mean, -mean))
+        a, b = (np.maximum(p[self.precision] * self.expected(x, p), _LEAST) for x in (mean, -mean))
         return np.clip(rng.beta(a, b), _LEAST, _MOST)
 
     def spread(self, p: Tensors) -> Tensor:

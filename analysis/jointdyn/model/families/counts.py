@@ -36,7 +36,7 @@ class Poisson(Family):
         return value * mean - pt.exp(mean) - pt.gammaln(value + 1)
 
     def draw(self, rng: np.random.Generator, p: Arrays, mean: Array, log_u: Array) -> Array:
-        return rng.poisson(np.minimum(self.expected(mean), _LARGEST_RATE)).astype(float)
+        return rng.poisson(np.minimum(self.expected(mean, p), _LARGEST_RATE)).astype(float)
 
     def statistics(self, values: Array, errors: Array, expected: Array) -> dict[str, float]:
         return {"share of zeros": np.mean(values == 0)}
