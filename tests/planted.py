@@ -43,7 +43,7 @@ def leaks(folder, table):
     for path in filter(lambda path: path.is_file(), folder.rglob("*")):
         raw, numbers = contents(path)
         if (
-            b"ZQX" in raw + os.fsencode(path.relative_to(folder))
+            b"ZQX-" in raw + os.fsencode(path.relative_to(folder))
             or np.isin(numbers.round(7), planted).any()
         ):
             found.add(path.relative_to(folder).as_posix())

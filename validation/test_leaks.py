@@ -14,15 +14,15 @@ from jointdyn.audit.bundle import bundle
 TINY = yaml.safe_load(TINY_STUDY)
 BASE = TINY | {
     "data": TINY["data"] | {"visits_where": '`Patient ` != "ZQX-7002"'},
-    "markers": [{"name": "score", "value": "score", "where": 'initials != "ZQX3"'}],
+    "markers": [{"name": "score", "value": "score", "where": 'initials != "ZQX-3"'}],
     "variants": {},
     "sampler": {"draws": 100, "max_draws": 100, "restarts": 0},
 }
 KINDS = {
     "questions": {
-        "event": TINY["event"] | {"covariates": "arm + age:site"},
+        "event": TINY["event"] | {"covariates": "arm + age"},
         "variants": {"data.visits_where": [f'patient != "ZQX-700{n}"' for n in (4, 5)]},
-        "scenarios": {"without_one": {"event.status": 'died & initials != "ZQX6"'}},
+        "scenarios": {"without_one": {"event.status": 'died & initials != "ZQX-6"'}},
         "treatment": {"column": "arm", "reference": "a", "times": [6]},
         "prediction": {"landmarks": [3], "horizons": [5], "folds": 2},
     },
@@ -40,7 +40,7 @@ KINDS = {
         "variants": {"approach": ["two_step"]},
     },
     "competing": {
-        "markers": [{"name": "score", "value": "score", "fixed": "ns(time, df=2) + scale(age)"}],
+        "markers": [{"name": "score", "value": "score", "fixed": "ns(time, df=2) + age:site"}],
         "event": TINY["event"]
         | {
             "status": None,
@@ -64,7 +64,7 @@ def test_no_file_of_the_bundle_holds_one(kind, tmp_path):
     number = table["patient"].str[-2:].astype(int)
     days = 30 * table["month"]
     table = table.assign(
-        initials="ZQX" + number.astype(str),
+        initials="ZQX-" + number.astype(str),
         arm=np.where(number % 2, "a", "b"),
         site=np.where(number == 9, "alone", "shared"),
         load=(np.log10(1e5 * np.exp(-0.3 * days) + 300) + table["score"] / 5).round(7),

@@ -61,10 +61,12 @@ def test_a_fit_uses_no_later_stage():
 def test_planning_imports_nothing_heavy(tmp_path):
     script = (
         "import sys; from snakemake.cli import parse_args, args_to_api;"
-        "parser, args = parse_args(sys.argv[1:]); assert args_to_api(args, parser);"
-        "print(sorted({'pymc', 'pytensor', 'matplotlib', 'pandas'} & sys.modules.keys()))"
+        "parser, args = parse_args(sys.argv[1:]);"
+        # Snakemake's Slurm plugin has imported pandas by now. From here on, an import fails.
+        "sys.modules |= dict.fromkeys(['pymc', 'pytensor', 'matplotlib', 'pandas']);"
+        "assert args_to_api(args, parser)"
     )
     options = ["-n", "-s", shipped("Snakefile"), "--configfile", shipped("config/a5055.yaml")]
     command = [sys.executable, "-c", script, *options]
-    assert subprocess.check_output(command, text=True, cwd=tmp_path).endswith("[]\n")
+    assert "This was a dry-run" in subprocess.check_output(command, text=True, cwd=tmp_path)
     assert not (tmp_path / "results").exists()
