@@ -53,7 +53,9 @@ HASHES = {}
 REPORTED = []
 
 # The file installs this checkout by a relative path, so --use-conda needs it made beforehand.
-WITH_CONDA = DeploymentMethod.CONDA in getattr(workflow.deployment_settings, "deployment_method", ())
+WITH_CONDA = DeploymentMethod.CONDA in getattr(
+    workflow.deployment_settings, "deployment_method", ()
+)
 ENVIRONMENT = "jointdyn" if WITH_CONDA else "../../environment.yml"
 REQUESTS = {"mem_mb": RUN.mem_mb, "runtime": RUN.runtime}
 keyed = RUN.keyed
