@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from jointdyn import progress
 from jointdyn.data.prepare import Given
 from jointdyn.data.trial import Trial
 from jointdyn.errors import InputError
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 StudyLike = Study | Mapping[str, Any] | str | os.PathLike[str]
 
 
+@progress.step("check", "reading the data")
 def check(
     study: StudyLike,
     visits: Given | None = None,
@@ -49,6 +51,7 @@ def check(
     return check_study(loaded, tables)
 
 
+@progress.step("fit", "starting")
 def fit(
     study: StudyLike,
     visits: Given | None = None,
@@ -69,7 +72,7 @@ def fit(
     name, model = _chosen(loaded, variant, scenario)
     checked = _checked_alone(loaded, model, tables)
     for caution in checked.cautions:
-        warnings.warn(caution, stacklevel=2)
+        warnings.warn(caution, stacklevel=3)
 
     from jointdyn.inference.fit import fit_model
 
@@ -113,6 +116,7 @@ def load_fit(folder: str | os.PathLike[str]) -> "Fit":
     return Fit.load(Path(folder))
 
 
+@progress.step("pymc_model")
 def pymc_model(
     source: "StudyLike | Fit",
     visits: Given | Trial | None = None,
@@ -153,6 +157,7 @@ def pymc_model(
     return readable_model(Population(JointModel.for_trial(model, trial)), trial)
 
 
+@progress.step("simulate")
 def simulate(study: StudyLike, **design: Any) -> "Simulated":
     """Draw a trial from a study's model. No file is written.
 

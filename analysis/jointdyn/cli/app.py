@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from jointdyn import progress
 from jointdyn.caches import require_caches
 from jointdyn.cli import audit, predict, simulate, study
 from jointdyn.cli.terminal import say
@@ -46,6 +47,8 @@ def _options(
     """Bayesian joint models of longitudinal markers and event times, from one study file."""
     if context.invoked_subcommand not in ("init", "verify", "bundle", "clean"):
         require_caches()
+    if context.invoked_subcommand != "run":  # A run shows its jobs' progress.
+        context.with_resource(progress.step(str(context.invoked_subcommand)))
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -1,6 +1,5 @@
 """Fitting one model to one trial, from compiling to leave-one-out."""
 
-import sys
 from dataclasses import asdict
 from functools import partial
 from time import perf_counter
@@ -10,6 +9,7 @@ import numpy as np
 import xarray as xr
 from threadpoolctl import threadpool_limits
 
+from jointdyn import progress
 from jointdyn.data.designs import design_problems
 from jointdyn.data.trial import Trial
 from jointdyn.inference.leave_one_out import leave_one_out
@@ -32,6 +32,7 @@ _ERROR_DRAWS = 12
 
 
 @threadpool_limits.wrap(1)
+@progress.step("fit")
 def fit_model(
     study: Study,
     trial: Trial,
@@ -50,11 +51,7 @@ def fit_model(
     if needs_first_step(study, trial):
         fit = partial(fit_model, cores=cores)
         return in_two_steps(fit, study, trial, name, compare=compare, prior_powers=prior_powers)
-    times = [perf_counter()]
-
-    def say(text: str) -> None:
-        print(f"{name} [{perf_counter() - times[0]:.0f} s] {text}", file=sys.stderr, flush=True)
-
+    times, say = [perf_counter()], progress.voice(name)
     refuse(design_problems(study, trial))
     population = population or Population(JointModel.for_trial(study, trial))
     trial = population.model.with_observed(trial)

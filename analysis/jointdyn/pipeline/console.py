@@ -18,10 +18,11 @@ from snakemake.settings.enums import Quietness
 
 from jointdyn.cli import terminal
 from jointdyn.errors import InputError
+from jointdyn.progress import SILENT_SECONDS, STILL
 from jointdyn.store.runner import in_words
 
-# A terminal's last line is redrawn this often. A file gets a line after so long a silence.
-_REDRAW_SECONDS, _SILENT_SECONDS = 1, 60
+# A terminal's last line is redrawn this often. A file gets a line only after a silence.
+_REDRAW_SECONDS = 1
 
 
 def say(line: str) -> None:
@@ -95,7 +96,7 @@ class Progress(logging.Filter):
 
     def _finish(self, job: str, log: Path) -> None:
         self.done += 1
-        if job.endswith("/all") or _read(log):
+        if job.endswith("/all") or _last_line(job, log):
             finished(job, log, self._count())
             self.spoke = time.monotonic()
 
@@ -105,11 +106,12 @@ class Progress(logging.Filter):
     def _watch(self) -> None:
         while True:
             time.sleep(_REDRAW_SECONDS)
-            states = [f"[{job}] {_last_line(job, log)}" for job, log in [*self.running.values()]]
+            running = [*self.running.values()]
+            states = [f"[{job}] {_last_line(job, log, is_running=True)}" for job, log in running]
             line = self._count() + "  ".join(states)
             if sys.stderr.isatty() and states:
                 _draw(line)
-            elif states and time.monotonic() > self.spoke + _SILENT_SECONDS:
+            elif states and time.monotonic() > self.spoke + SILENT_SECONDS:
                 say(line[:200])
                 self.spoke = time.monotonic()
 
@@ -132,5 +134,6 @@ def _read(log: Path) -> str:
         return ""
 
 
-def _last_line(job: str, log: Path) -> str:
-    return _read(log).rpartition("\n")[2].removeprefix(f"{job.partition('/')[2]} ")
+def _last_line(job: str, log: Path, *, is_running: bool = False) -> str:
+    lines = [line for line in _read(log).split("\n") if is_running or not line.endswith(STILL)]
+    return "".join(lines[-1:]).removeprefix(f"{job.partition('/')[2]} ")

@@ -18,6 +18,7 @@ from typing import IO, Any
 
 from snakemake.io import flag
 
+from jointdyn import progress
 from jointdyn.errors import InputError
 from jointdyn.files import write_json
 from jointdyn.pipeline import console
@@ -125,7 +126,9 @@ class Run:
         if self.stale:
             from jointdyn.preflight import check_study
 
-            for caution in check_study(self.study, {}).cautions:
+            with progress.step("check", "reading the data"):
+                cautions = check_study(self.study, {}).cautions
+            for caution in cautions:
                 console.say(f"caution: {caution}")
         self._lock = locks.lock_run(self.results)
         # An interrupted run's jobs may still be queued on a cluster, and start at any moment.

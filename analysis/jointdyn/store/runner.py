@@ -23,6 +23,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from jointdyn import progress
 from jointdyn.errors import InputError
 from jointdyn.files import read_json, write_json
 from jointdyn.store import entries
@@ -221,7 +222,9 @@ def work() -> None:
     # The collector would spend a second on what the imports make: during them, and at exit.
     gc.set_threshold(100_000)
     try:
-        write_json(stage / "levels.json", call(order, order.upstream(), stage / "out", cores))
+        with progress.step(order.job.name):
+            levels = call(order, order.upstream(), stage / "out", cores)
+        write_json(stage / "levels.json", levels)
     except (InputError, OSError) as error:
         sys.exit(f"Error: {in_words(error)}")
     except KeyboardInterrupt:

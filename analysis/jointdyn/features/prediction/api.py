@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from jointdyn import progress
 from jointdyn.api import load_fit
 from jointdyn.data.prepare import Given
 from jointdyn.data.ranges import last_seen
@@ -49,6 +50,7 @@ class Prediction(Forecast):
             return forecast_figure(self.study, self, ids)
 
 
+@progress.step("predict")
 def predict(
     fit: FitLike,
     visits: Given,
@@ -81,11 +83,12 @@ def predict(
         fit, trial, landmarks, horizon, times, event_free=event_free, draws=draws, seed=seed
     )
     for caution in _cautions(found.subjects):
-        warnings.warn(caution, stacklevel=2)
+        warnings.warn(caution, stacklevel=3)
     left_out = [c for c in trial.counts if c.what.startswith(("left out", "not chosen"))]
     return Prediction(**vars(found), study=model.study, left_out=tuple(left_out))
 
 
+@progress.step("accuracy")
 def accuracy(
     fit: FitLike, trial: Trial, *, landmarks: Sequence[float], horizons: Sequence[float]
 ) -> Accuracy:
@@ -102,7 +105,7 @@ def accuracy(
 def opened(fit: FitLike) -> Fit:
     fit = fit if isinstance(fit, Fit) else load_fit(fit)
     if not fit.converged:
-        warnings.warn("This fit did not converge, so do not rely on its results.", stacklevel=3)
+        warnings.warn("This fit did not converge, so do not rely on its results.", stacklevel=4)
     return fit
 
 

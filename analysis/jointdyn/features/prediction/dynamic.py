@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from jointdyn import progress
 from jointdyn.assessment.tables import stack
 from jointdyn.data.trial import Scaling, Trial, episodes_of
 from jointdyn.errors import InputError
@@ -135,7 +136,7 @@ class Forecaster:
         subjects: list[pd.DataFrame] = []
         events: list[pd.DataFrame] = []
         markers: list[pd.DataFrame] = []
-        for chunk in _chunks(len(histories), _SUBJECTS_AT_ONCE):
+        for chunk in progress.counted(_chunks(len(histories), _SUBJECTS_AT_ONCE), "predicting"):
             group = histories.take(chunk)
             draws = self.sampler.sample(group)
             checks = {"effective_draws": draws.effective_size.round(), "reliable": draws.reliable}

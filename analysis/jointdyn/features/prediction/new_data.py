@@ -107,4 +107,4 @@ def _doubt_rows(model: JointModel, visits: Given) -> None:
             f"{table.origin.name}: {unknown} A subject's rows differ in {listing(varying)}, so "
             f"some may be of another test. {remedy}"
         )
-    warnings.warn(f"{unknown} Every row was read. {remedy}", stacklevel=4)
+    warnings.warn(f"{unknown} Every row was read. {remedy}", stacklevel=5)

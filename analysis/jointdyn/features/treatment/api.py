@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from jointdyn import progress
 from jointdyn.data.trial import Trial
 from jointdyn.features.prediction.api import FitLike, opened
 from jointdyn.features.prediction.new_data import require_same_reading
@@ -12,6 +13,7 @@ from jointdyn.study.messages import refuse
 from jointdyn.study.parsing import validate
 
 
+@progress.step("contrasts")
 def contrasts(
     fit: FitLike,
     trial: Trial,
