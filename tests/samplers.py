@@ -14,7 +14,7 @@ from jointdyn.seeds import generator
 def prior_sampler(experiment, trial, rng):
     values = draw_priors(experiment.population, DRAWS, rng)
     effects = [
-        experiment.evaluator.draw_effects(rng, one_draw(values, at), len(trial))
+        experiment.evaluator.draw_effects(rng, one_draw(values, at), trial.covariates)
         for at in range(DRAWS)
     ]
     return values, np.array(effects)

@@ -56,7 +56,7 @@ class Toy:
         start, step = self.population.start()
         self.w = start + 1.5 * step * rng.standard_normal(len(start))
         self.p = one_draw(self.population.values_at(self.w[None]), 0)
-        self.effects = self.evaluator.draw_effects(rng, self.p, len(self.trial))
+        self.effects = self.evaluator.draw_effects(rng, self.p, self.trial.covariates)
 
     def log_likelihoods(self, resolution=1):
         data = self.model.data(self.trial, resolution)

@@ -13,10 +13,11 @@ WHITENING = Whitening(
     np.einsum("fjmi,fkmi->fjki", ROOTS, ROOTS, order="C"),
     RNG.standard_normal((FACTORS, SIZE, SUBJECTS)),
     RNG.standard_normal((3, SIZE, SUBJECTS)),
+    np.array([0, 1, 1, 0, 1], np.int32),
     np.array([[0, 0], [0, 2], [1, 2]], np.int32),
 )
 POINT = [
-    np.cov(RNG.standard_normal((SIZE, 9))),
+    np.vstack([np.cov(RNG.standard_normal((SIZE, 9))) for _ in range(2)]),
     RNG.standard_normal((FACTORS, SIZE)) * [[1, 1, 1, 1], [0, 1, 0, 1]],
     RNG.standard_normal(3),
     RNG.standard_normal((SIZE, SUBJECTS)),
@@ -28,7 +29,8 @@ def test_each_subject_gets_the_normal_law_that_the_quadratic_factors_imply():
     score = WHITENING.offset.copy()
     for (factor, feature), slope in zip(WHITENING.places, WHITENING.slopes, strict=True):
         score[factor] += features[feature] * slope
-    total = precision + np.einsum("fj,fjki,fk->ijk", loadings, WHITENING.curvature, loadings)
+    own = precision.reshape(-1, SIZE, SIZE)[WHITENING.group]
+    total = own + np.einsum("fj,fjki,fk->ijk", loadings, WHITENING.curvature, loadings)
     covariance = np.linalg.inv(total)
     mean, root = WHITENING.normals(precision, loadings, features)
     np.testing.assert_allclose(mean, np.einsum("ijk,fk,fki->ij", covariance, loadings, score))

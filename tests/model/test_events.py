@@ -35,9 +35,9 @@ def log_hazard(toy, subject, times, cause=0):
 
 def mean_survival(toy, subject, count=40_000):
     """Until the subject's entry, over simulated effects."""
-    effects = toy.evaluator.draw_effects(np.random.default_rng(0), toy.p, count)
     time = np.full(count, toy.trial.events["entry"][subject])
     rows = Rows(toy.trial.covariates.iloc[[subject] * count], np.arange(count), time)
+    effects = toy.evaluator.draw_effects(np.random.default_rng(0), toy.p, rows.covariates)
     designs = toy.model.event.survival_designs(rows, 1)
     return np.exp(toy.evaluator.log_survivals(toy.p, effects, designs)).mean()
 

@@ -69,7 +69,7 @@ def test_default_priors_do_not_depend_on_units(name):
     for data, unit in ((trial, "year"), (converted, "day")):
         toy = Toy(toy_study(*MODELS[name], unit=unit), data)
         toy.p = one_draw(draw_priors(toy.population, 1, np.random.default_rng(3)), 0)
-        toy.effects = toy.evaluator.draw_effects(np.random.default_rng(4), toy.p, len(data))
+        toy.effects = toy.evaluator.draw_effects(np.random.default_rng(4), toy.p, data.covariates)
         results.append(toy.log_likelihoods())
     jacobian = [np.full(len(trial), 4 * np.log(grams)), np.log(days) * trial.events["cause"]]
     np.testing.assert_allclose(results[1] + jacobian, results[0], rtol=1e-6, atol=1e-6)

@@ -93,7 +93,6 @@ def _on_markers(fitted: Fitted) -> Iterator[Finding]:
 
 def _on_events(fitted: Fitted) -> Iterator[Finding]:
     model = fitted.model
-    sd_names = next(parameter.labels for parameter in model.parameters if parameter.key == SD)
     for cause in model.causes:
         for scale, predictor in cause.predictors().items():
             for key, feature in predictor.features.items():
@@ -102,16 +101,21 @@ def _on_events(fitted: Fitted) -> Iterator[Finding]:
                 if isinstance(feature, EstimatedFeature) and not feature.varies_in_time:
                     sd = feature.curve.effect_sd(fitted.trial, feature.label)
                     spread = sd if isinstance(feature.first, RawEffect) else 1.0
-                    unit = model.scalings[feature.curve.name].scale
-                    yield Finding(*about, spread, None, sd * unit)
+                    yield Finding(*about, spread, None, sd * _unit(fitted, feature.label))
                 elif isinstance(feature, StandardisedEffect | RawEffect):
-                    name = sd_names[model.effects.labels.index(feature.label)]
-                    sd = np.median(fitted.fit.draws(name))
-                    sd *= model.scalings[feature.label.partition(".")[0]].scale
+                    name = model.effects.sd_names[model.effects.labels.index(feature.label)]
+                    sd = np.median(fitted.fit.draws(name)) * _unit(fitted, feature.label)
                     yield Finding(*about, 1.0, name if isinstance(feature, RawEffect) else None, sd)
                 else:
                     spread = _spread(fitted, feature)
                     yield Finding(*about, spread, None, spread * model.scalings[marker].scale)
+
+
+def _unit(fitted: Fitted, label: str) -> float:
+    """Of an effect, before its marker was standardised. A family's effects have none."""
+    name, _, effect = label.partition(".")
+    family = next(marker.family for marker in fitted.model.study.markers if marker.name == name)
+    return 1.0 if effect in family.effect_names else fitted.model.scalings[name].scale
 
 
 def _spread(fitted: Fitted, feature: Feature) -> float:
@@ -119,12 +123,11 @@ def _spread(fitted: Fitted, feature: Feature) -> float:
     rng, evaluator = generator(0, "spread", feature.label), fitted.evaluator
     subjects = np.resize(evenly(len(fitted.trial), _SPREAD_SUBJECTS), _SPREAD_SUBJECTS)
     times = np.full(len(subjects), fitted.model.time_scale / 4)
-    design = feature.design(
-        Rows(fitted.trial.covariates.iloc[subjects], np.arange(len(subjects)), times)
-    )
+    table = fitted.trial.covariates.iloc[subjects]
+    design = feature.design(Rows(table, np.arange(len(subjects)), times))
     values, value = fitted.fit.thinned_values(_SPREAD_DRAWS), evaluator.of(feature.value)
     draws = (one_draw(values, at) for at in range(len(values[SD])))
-    spreads = [value(p, evaluator.draw_effects(rng, p, len(subjects)), design).std() for p in draws]
+    spreads = [value(p, evaluator.draw_effects(rng, p, table), design).std() for p in draws]
     return float(np.mean(spreads))
 
 

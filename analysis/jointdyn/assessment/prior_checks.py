@@ -55,7 +55,7 @@ def prior_predictive_tables(fitted: Fitted, rng: np.random.Generator) -> dict[st
     with np.errstate(all="ignore"):
         values = draw_priors(fitted.fit.population, _DRAWS, rng)
         draws = [one_draw(values, at) for at in range(_DRAWS)]
-        pairs = [(p, evaluator.draw_effects(rng, p, len(subjects))) for p in draws]
+        pairs = [(p, evaluator.draw_effects(rng, p, few.trial.covariates)) for p in draws]
         markers = []
         for name, marker in fitted.model.markers.items():
             times = fitted.grid(name, 25)

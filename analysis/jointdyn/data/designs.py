@@ -33,6 +33,8 @@ def design_problems(study: Study, trial: Trial) -> list[str]:
     codings: Codings = {}
     with np.errstate(all="ignore"):
         problems = list(_formulas(study, trial, codings))
+        for marker in study.markers:
+            problems += [*marker.family.data_problems(trial), *_unknown_effects(marker, codings)]
         if study.event and trial.events is not None:
             problems += _sparse_causes(study.event, trial.events)
             event = _on_means(study.event, study.markers)
@@ -40,6 +42,15 @@ def design_problems(study: Study, trial: Trial) -> list[str]:
                 problems += _bad_association(event, term, codings, trial)
             problems = problems or list(_collinear_associations(event, codings, trial))
     return problems
+
+
+def _unknown_effects(marker: Marker, codings: Codings) -> Iterator[str]:
+    names = marker.effect_names
+    if random := codings.get((marker.name, "random")):
+        names = [*random.names, *marker.family.effect_names]
+    for name in marker.sd_by if isinstance(marker.sd_by, dict) else ():
+        if names and _tight(name) not in map(_tight, names):
+            yield f"{marker.name}.sd_by: it has no effect {name!r}. {nearest(name, names)}"
 
 
 def _on_means(event: Event, markers: list[Marker]) -> Event:

@@ -144,7 +144,7 @@ class Integrator:
         effects = centre[..., None] + scale @ (log_u - log_rest)
         effects = effects.swapaxes(0, 1).reshape(u.shape[1], -1)
         joint = self.evaluator.log_likelihoods(p, effects, data).sum(axis=0)
-        joint += self.evaluator.effects_log_density(p, effects)
+        joint += self.evaluator.effects_log_density(p, effects, data.get("group"))
         log_weights = joint.reshape(len(u), -1) - (log_u + log_rest).sum(axis=1)
         # Far in a proposal's tail the arithmetic can fail. Such a point weighs nothing.
         log_weights = np.where(log_weights < np.inf, log_weights, -np.inf)

@@ -1,6 +1,5 @@
 """A posterior ready to be evaluated: the PyMC model, compiled in the sampler's coordinates."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -27,9 +26,14 @@ from jointdyn.model.tensors import (
 
 
 def whitening_inputs(model: JointModel, p: Tensors) -> tuple[Tensor, Tensor]:
-    """The effects' precision matrix and the factors' loadings."""
+    """Each group's precision matrix of the effects, one under another; and the loadings."""
     inverse_root = model.inverse_root(p)
-    return pt.dot(inverse_root.T, inverse_root), model.loadings(p)
+    precision = pt.dot(inverse_root.T, inverse_root)
+    if model.effects.factors:
+        ratios = model.sd_ratios(p).T
+        by_group = precision / (ratios[:, :, None] * ratios[:, None, :])
+        precision = by_group.reshape((-1, len(model.effect_labels)))
+    return precision, model.loadings(p)
 
 
 def density_arrays(inputs: Tree, whitening: Whitening, *, whitens_effects: bool) -> list[Array]:
@@ -42,11 +46,11 @@ def whitened_density(population: Population, numbers: Tree) -> Density:
     """`numbers` are the model's inputs. The graph takes their kinds, and none of their values."""
     model, size = population.model, len(population.model.effect_labels)
     pymc = compilable_model(population, numbers)
-    blank = Whitening.non_centred(np.zeros(1), np.zeros((1, 1)), (1, 1, 1))
+    blank = Whitening.non_centred(np.zeros(1), np.zeros((1, 1)), 1, 1, np.zeros(1))
     arrays = density_arrays(numbers, blank, whitens_effects=True)
     inputs = [placeholder(array) for array in arrays]
-    centre, axes, whitens, *subject_arrays = inputs[:7]
-    shared = dict(zip(leaves(pymc.inputs).values(), inputs[7:], strict=True))
+    centre, axes, whitens, *subject_arrays = inputs[:8]
+    shared = dict(zip(leaves(pymc.inputs).values(), inputs[8:], strict=True))
 
     x, z = pt.dvector("x"), pt.dmatrix("z")
     w = centre + pt.dot(axes, x)
@@ -54,8 +58,11 @@ def whitened_density(population: Population, numbers: Tree) -> Density:
     variables, log_jacobian = population.variables(w, constants)
     substitutes, variance_jacobian = pymc.substitutes(variables)
 
-    precision, loadings = whitening_inputs(model, population.values(variables, constants))
-    precision = whitens * precision + (1 - whitens) * np.eye(size)
+    precision, loadings = whitening_inputs(
+        model, population.values(variables, constants) | constants
+    )
+    unit = np.tile(np.eye(size), (model.effects.group_count, 1))
+    precision = whitens * precision + (1 - whitens) * unit
     effects, log_volumes, *_ = (
         Whiten().make_node(precision, loadings, population.features(w), z, *subject_arrays).outputs
     )
@@ -89,7 +96,10 @@ class Target:
             self.function, self._whitening_inputs = like.function, like._whitening_inputs
         else:
             self.function = compile_density(whitened_density(population, self.inputs))
-            self._whitening_inputs = numeric(partial(whitening_inputs, self.model), batched=True)
+            self._whitening_inputs = numeric(
+                lambda p: whitening_inputs(self.model, p | population.fixed_constants()),
+                batched=True,
+            )
 
     def on(self, trial: Trial, resolution: int) -> "Target":
         """The same model on other data, with the same code if they hold the same kinds of rows."""
@@ -111,7 +121,8 @@ class Target:
         return np.fromiter(each, (dtype, self.shape), len(z))
 
     def non_centred(self, centre: Array, axes: Array) -> Whitening:
-        return Whitening.non_centred(centre, axes, (len(self.model.factors), *self.shape))
+        group = self.data.get("group", np.zeros(len(self.trial)))
+        return Whitening.non_centred(centre, axes, len(self.model.factors), self.shape[0], group)
 
     def whitened(self, whitening: Whitening) -> Bound:
         arrays = density_arrays(self.inputs, whitening, whitens_effects=True)

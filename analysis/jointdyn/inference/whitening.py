@@ -52,9 +52,13 @@ def whiten(
     curvature: Array,
     offset: Array,
     slopes: Array,
+    group: Array,
     places: Array,
 ) -> tuple[Array, Array, Array, Array, Array]:
-    """The effects and the log |Jacobian|, then three arrays that the adjoint needs."""
+    """The effects and the log |Jacobian|, then three arrays that the adjoint needs.
+
+    `precision` has each group's matrix, one under another.
+    """
     size, n = z.shape
     score = offset.copy()
     for at in range(len(places)):
@@ -68,8 +72,12 @@ def whiten(
     determinant = np.ones(n)
     for j in range(size):
         for k in range(j + 1):
-            for i in range(n):
-                root[j, k, i] = precision[j, k]
+            if len(precision) == size:
+                for i in range(n):
+                    root[j, k, i] = precision[j, k]
+            else:
+                for i in range(n):
+                    root[j, k, i] = precision[group[i] * size + j, k]
             for factor in range(len(loadings)):
                 weight = loadings[factor, j] * loadings[factor, k]
                 if weight != 0:
@@ -106,10 +114,12 @@ def whiten_adjoint(
     root: Array,
     half_mean: Array,
     score: Array,
+    precision: Array,
     loadings: Array,
     features: Array,
     curvature: Array,
     slopes: Array,
+    group: Array,
     places: Array,
 ) -> tuple[Array, Array, Array, Array]:
     """Derivatives in the precision's lower triangle, the loadings, features and z."""
@@ -127,14 +137,18 @@ def whiten_adjoint(
         for i in range(n):
             d_root[j, j, i] -= d_log_jacobian[i] * root[j, j, i]
 
-    d_precision, d_loadings = np.zeros((size, size)), np.zeros(loadings.shape)
+    d_precision, d_loadings = np.zeros(precision.shape), np.zeros(loadings.shape)
     for j in range(size - 1, -1, -1):
         for k in range(j, -1, -1):
             share, total = 0.5 if k == j else 1.0, 0.0
             for i in range(n):
                 d_root[j, k, i] *= share * root[k, k, i]
                 total += d_root[j, k, i]
-            d_precision[j, k] = total
+            if len(precision) == size:
+                d_precision[j, k] = total
+            else:
+                for i in range(n):
+                    d_precision[group[i] * size + j, k] += d_root[j, k, i]
             if k < j:
                 for i in range(n):
                     d_root[k, k, i] -= d_root[j, k, i] * root[j, k, i]
@@ -174,21 +188,27 @@ class Whitening:
     curvature: Array  # factor, effect, effect, subject
     offset: Array  # factor, effect, subject
     slopes: Array  # place, effect, subject
+    group: Array  # by subject: which law of the effects is theirs
     places: Array  # for each place, a factor and a feature that it depends on
 
     @classmethod
-    def non_centred(cls, centre: Array, axes: Array, shape: tuple[int, int, int]) -> "Whitening":
-        """Knows nothing of the data. `shape` counts factors, effects and subjects."""
-        factors, size, n = shape
+    def non_centred(
+        cls, centre: Array, axes: Array, factors: int, size: int, group: Array
+    ) -> "Whitening":
+        """Knows nothing of the data. `size` counts the effects."""
+        n = len(group)
         curvature, slopes = np.zeros((factors, size, size, n)), np.zeros((0, size, n))
-        return cls(centre, axes, curvature, np.zeros(shape), slopes, np.zeros((0, 2), np.int32))
+        offset, places = np.zeros((factors, size, n)), np.zeros((0, 2), np.int32)
+        return cls(centre, axes, curvature, offset, slopes, group.astype(np.int32), places)
 
     def subject_arrays(self) -> list[Array]:
-        return [self.curvature, self.offset, self.slopes, self.places]
+        return [self.curvature, self.offset, self.slopes, self.group, self.places]
 
     def take(self, subjects: Array) -> "Whitening":
-        arrays = [np.take(array, subjects, axis=-1) for array in self.subject_arrays()[:-1]]
-        return Whitening(self.centre, self.axes, arrays[0], arrays[1], arrays[2], self.places)
+        curvature, offset, slopes, group = (
+            np.take(array, subjects, axis=-1) for array in self.subject_arrays()[:-1]
+        )
+        return Whitening(self.centre, self.axes, curvature, offset, slopes, group, self.places)
 
     def coordinates(self, x: Array) -> Array:
         return self.centre + x @ self.axes.T
@@ -226,14 +246,14 @@ class Whiten(KernelOp):
     kernel, ranks = staticmethod(whiten), (2, 1, 3, 2, 3)
 
     def connection_pattern(self, node: Any) -> list[list[bool]]:
-        return [[row < 4 and column < 2 for column in range(5)] for row in range(8)]
+        return [[row < 4 and column < 2 for column in range(5)] for row in range(9)]
 
     def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> list[Tensor]:
-        _, loadings, features, _, curvature, _, slopes, places = inputs
+        precision, loadings, features, _, curvature, _, *indexed = inputs
         effects, _, *kept = outputs
-        arguments = (effects, *kept, loadings, features, curvature, slopes, places)
+        arguments = (effects, *kept, precision, loadings, features, curvature, *indexed)
         derivatives = _WhitenAdjoint().make_node(*cotangents[:2], *arguments).outputs
-        return [*derivatives, *(DisconnectedType()() for _ in range(4))]
+        return [*derivatives, *(DisconnectedType()() for _ in range(5))]
 
 
 class _WhitenAdjoint(KernelOp):

@@ -1,29 +1,47 @@
 """The subjects' random effects and their covariance."""
 
+import math
+from collections.abc import Sequence
+
 import numpy as np
+import pandas as pd
 import pytensor.tensor as pt
 
 from jointdyn.errors import InputError
 from jointdyn.model.parameters import Context
-from jointdyn.model.part import Effect, Part
+from jointdyn.model.part import Effect, Named, Part
+from jointdyn.model.regression import Columns
 from jointdyn.model.special import log_normal_density
-from jointdyn.model.tensors import Array, Tensor, Tensors
+from jointdyn.model.tensors import Array, Arrays, Tensor, Tensors
+from jointdyn.study.parts import Marker
 from jointdyn.study.priors import law
 
 SD, CORRELATION, ROOT = "effects.sd", "effects.correlation", "effects.correlation_root"
+LEVEL_SD = "effects.sd_by_level"
 
 
 class Effects(Part):
-    """Normal with mean zero. The LKJ prior is beta laws on (partial correlation + 1) / 2."""
+    """Normal with mean zero. The LKJ prior is beta laws on (partial correlation + 1) / 2.
 
-    def __init__(self, context: Context, effects: list[Effect], *, correlated: bool) -> None:
+    `p[SD]` has an entry an effect. Where SDs differ between the levels of a factor, it is their
+    root mean square, and subjects with the same level of every such factor form a group.
+    """
+
+    def __init__(
+        self,
+        context: Context,
+        effects: list[Effect],
+        markers: Sequence[Marker],
+        *,
+        correlated: bool,
+    ) -> None:
         self.labels = [effect.label for effect in effects]
-        scales = np.array([effect.prior_scale for effect in effects])
-        names = [f"{effect.marker}.sd({effect.name})" for effect in effects]
-        priors = [law("half_normal", scale) for scale in scales]
-        context.vector(SD, names, priors, "deviation", 0.4 * scales)
+        self.sd_names = [f"{effect.marker}.sd({effect.name})" for effect in effects]
+        by_name = {marker.name: marker for marker in markers}
+        self._declare_sds(context, effects, [_factor(by_name[x.marker], x.name) for x in effects])
 
-        blocks = ["" if correlated else effect.marker for effect in effects]
+        apart = {marker.name for marker in markers if marker.effects == "independent"}
+        blocks = [x.label if x.marker in apart else "" if correlated else x.marker for x in effects]
         size = len(effects)
         self.pairs = [(i, j) for i in range(size) for j in range(i) if blocks[i] == blocks[j]]
         # How far a partial correlation's beta shape exceeds the LKJ shape.
@@ -44,6 +62,61 @@ class Effects(Part):
                 )
             declared.prior_on.update(dict.fromkeys(names, "the correlation matrix"))
 
+    def _declare_sds(self, context: Context, effects: list[Effect], by: list[str | None]) -> None:
+        self.factors = {x: Columns(context, f"effects.by {x}", f"0 + {x}") for x in by if x}
+        self._sizes = [len(columns.names) for columns in self.factors.values()]
+        self.group_count = math.prod(self._sizes)
+        in_group = np.indices(self._sizes).reshape(len(self._sizes), self.group_count)
+        level = dict(zip(self.factors, in_group, strict=True))
+        names: list[str] = []
+        self.level_names: dict[str, list[str]] = {}  # by the name of each pooled SD
+        owners, places = [], []
+        for at, (factor, name) in enumerate(zip(by, self.sd_names, strict=True)):
+            own = [f"{name[:-1]} | {x})" for x in self.factors[factor].names] if factor else [name]
+            places.append(len(names) + level.get(factor or "", np.zeros(self.group_count, int)))
+            self.level_names |= {name: own} if factor else {}
+            names += own
+            owners += [at] * len(own)
+        self._places = np.array(places)  # among the declared SDs, by effect and group
+        self._averaging = np.eye(len(effects))[owners] / np.bincount(owners)
+        scales = np.array([effects[at].prior_scale for at in owners])
+        priors = [law("half_normal", scale) for scale in scales]
+        context.vector(LEVEL_SD if self.factors else SD, names, priors, "deviation", 0.4 * scales)
+
+    def groups(self, covariates: pd.DataFrame) -> Array:
+        """Each row's group."""
+        group = np.zeros(len(covariates), int)
+        for columns, size in zip(self.factors.values(), self._sizes, strict=True):
+            group = group * size + columns.coding.matrix(covariates).argmax(axis=1)
+        return group
+
+    def sds(self, p: Tensors) -> Tensor:
+        """By effect and group. Like `pool`, it takes arrays too."""
+        return p[LEVEL_SD][self._places] if self.factors else p[SD][:, None]
+
+    def pool(self, p: Tensors) -> None:
+        if self.factors:
+            p[SD] = (p[LEVEL_SD] ** 2 @ self._averaging) ** 0.5
+
+    def from_standard(self, p: Arrays, standard: Array, group: Array) -> Array:
+        """The effects that independent standard normals stand for, a column a subject."""
+        return self.sds(p)[:, group] * (p[ROOT] @ standard)
+
+    def straighten(self, p: Tensors) -> Tensor:
+        self.pool(p)  # An event's own `straighten` reads it.
+        return 0.0
+
+    def quantities(self, p: Tensors) -> Tensors:
+        return {name: p[SD][self.sd_names.index(name)] for name in self.level_names}
+
+    def take_stated(self, stated: dict[str, float]) -> Named:
+        """A level whose own SD is not stated has the effect's."""
+        for name in self.level_names.keys() & stated.keys():
+            common = stated.pop(name)
+            for label in self.level_names[name]:
+                stated.setdefault(label, common)
+        return {}
+
     def _lower_triangle(self, entries: Tensor) -> Tensor:
         size = len(self.labels)
         placement = np.zeros((len(self.pairs), size * size))
@@ -52,6 +125,7 @@ class Effects(Part):
 
     def settle(self, p: Tensors) -> None:
         size = len(self.labels)
+        self.pool(p)
         if not self.pairs:
             p[ROOT] = pt.constant(np.eye(size))
             return
@@ -68,13 +142,21 @@ class Effects(Part):
             used[j] |= self.labels[i] in labels
         return used
 
-    def root(self, correlations: Array) -> Array:
-        """`p[ROOT]` again, from reported correlations with any leading axes."""
-        size = len(self.labels)
+    def completed(self, reported: Arrays) -> Arrays:
+        """With what `settle` derives, from reported values with any leading axes."""
+        size, p = len(self.labels), dict(reported)
+        self.pool(p)
+        correlations = p.get(CORRELATION, p[SD][..., :0])
         matrix = np.broadcast_to(np.eye(size), (*correlations.shape[:-1], size, size)).copy()
         for at, (i, j) in enumerate(self.pairs):
             matrix[..., i, j] = matrix[..., j, i] = correlations[..., at]
-        return np.linalg.cholesky(matrix)
+        return p | {ROOT: np.linalg.cholesky(matrix)}
+
+
+def _factor(marker: Marker, effect: str) -> str | None:
+    """The formula of the factor whose levels have an SD each for this effect."""
+    formulas = {key.replace(" ", ""): formula for key, formula in marker.sd_formulas.items()}
+    return formulas.get("sd_by") or formulas.get(f"sd_by.{effect}".replace(" ", ""))
 
 
 def _correlation_label(first: Effect, second: Effect) -> str:

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
-from jointdyn.model.effects import ROOT, SD
 from jointdyn.model.families.base import Family
 from jointdyn.model.joint import JointModel
 from jointdyn.model.part import Term
@@ -86,8 +86,11 @@ class Evaluator:
             self._log_cdfs[marker],
         )
 
-    def draw_effects(self, rng: np.random.Generator, p: Arrays, subjects: int) -> Array:
-        normal = p[SD][:, None] * (p[ROOT] @ rng.standard_normal((len(p[SD]), subjects)))
+    def draw_effects(self, rng: np.random.Generator, p: Arrays, covariates: pd.DataFrame) -> Array:
+        """For a new subject at each row."""
+        law, subjects = self.model.effects, len(covariates)
+        standard = rng.standard_normal((len(law.labels), subjects))
+        normal = law.from_standard(p, standard, law.groups(covariates))
         tails = [marker.family.draw_log_u(rng, p, subjects) for marker in self.model.tailed]
         return np.vstack([normal, *tails])
 

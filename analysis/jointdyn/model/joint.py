@@ -98,7 +98,12 @@ class JointModel:
         for marker in modelled_markers(study):
             self.markers[marker.name] = MarkerModel(context, marker, curves)
             curves[marker.name] = self.markers[marker.name].curve
-        self.effects = Effects(context, context.effects, correlated=study.effects == "correlated")
+        self.effects = Effects(
+            context,
+            context.effects,
+            modelled_markers(study),
+            correlated=study.effects == "correlated",
+        )
         event = modelled_event(study)
         self.event = EventModel(context, event, curves) if event else None
 
@@ -126,13 +131,16 @@ class JointModel:
     def data(self, trial: Trial, resolution: int = 1, *, with_entry: bool = True) -> Tree:
         """`resolution` multiplies the nodes of every quadrature. `entry_terms` needs the entry."""
         trial = self.with_observed(trial)
-        data = {"markers": {name: marker.data(trial) for name, marker in self.markers.items()}}
+        data: Tree = {"markers": {name: m.data(trial) for name, m in self.markers.items()}}
+        group = self.effects.groups(trial.covariates)
+        if self.effects.factors:
+            data["group"] = group
         if self.event and trial.events is not None:
             data["event"] = self.event.data(trial, resolution)
             if with_entry and trial.events["entry"].any():
                 shared = {label for cause in self.causes for label in cause.depends_on}
                 data["entry"] = self.event.entry_data(
-                    trial, self.effects.behind(shared), resolution
+                    trial, self.effects.behind(shared), group, resolution
                 )
         return data
 
@@ -150,8 +158,28 @@ class JointModel:
         sd = pt.concatenate([p[SD], *(marker.family.tail_sd(p)[None] for marker in self.tailed)])
         return pt.constant(np.eye(size))[:normal, :normal].set(inverse) / sd
 
-    def effects_log_density(self, p: Tensors, effects: Tensor) -> Tensor:
-        return normal_log_density(self.inverse_root(p), effects)
+    def sd_ratios(self, p: Tensors) -> Tensor:
+        """By effect and group, its SD there over the one in `inverse_root`."""
+        tails = np.ones((len(self.tailed), self.effects.group_count))
+        return pt.concatenate([self.effects.sds(p) / p[SD][:, None], tails])
+
+    def inverse_roots(self, p: Tensors) -> Tensor:
+        """`inverse_root` in each group."""
+        return self.inverse_root(p) / self.sd_ratios(p).T[:, None]
+
+    def effects_log_density(self, p: Tensors, effects: Tensor, group: Tensor = None) -> Tensor:
+        """`group` is that of `data`, which has one wherever SDs differ between groups."""
+        if not self.effects.factors:
+            return normal_log_density(self.inverse_root(p), effects)
+        assert group is not None
+        ratios = self.sd_ratios(p)
+        pooled = effects / pt.stack([ratios[row][group] for row in range(len(self.effect_labels))])
+        return normal_log_density(self.inverse_root(p), pooled) - pt.log(ratios).sum(axis=0)[group]
+
+    def quantities(self, p: Tensors) -> Tensors:
+        """What is reported besides the parameters, by name."""
+        parts = (self.effects, *self.causes)
+        return {name: x for part in parts for name, x in part.quantities(p).items()}
 
     def terms(self, p: Tensors, effects: Tensor, data: Tree) -> dict[str, list[Term]]:
         """The log likelihood given the effects, for each factor that has data."""
@@ -171,7 +199,7 @@ class JointModel:
         if not self.event or "entry" not in data:
             return []
         entry = data["entry"]
-        nodes = p[SD][:, None] * pt.dot(p[ROOT], entry["nodes"])
+        nodes = self.effects.sds(p)[:, None] * pt.dot(p[ROOT], entry["nodes"])[..., None]
         b = {label: nodes[row] for row, label in enumerate(self.effects.labels)}
         return [self.event.entry_term(p, b, entry)]
 

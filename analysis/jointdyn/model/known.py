@@ -16,7 +16,7 @@ from jointdyn.model.effects import SD, Effects
 from jointdyn.model.means.base import Curve
 from jointdyn.model.parameters import Context
 from jointdyn.model.regression import Rows
-from jointdyn.model.tensors import Array, Tensor, Tensors, Tree, numeric
+from jointdyn.model.tensors import Array, Arrays, Tensor, Tensors, Tree, numeric
 from jointdyn.study.parts import Marker
 
 
@@ -67,7 +67,8 @@ class EstimatedCurve(KnownCurve):
         self.first = marker.curve
         self.first.declare(apart, {})
         self.breaks = self.first.breaks
-        Effects(apart, self.first.effects, correlated=False)
+        self.first_effects = [*self.first.effects, *marker.family.effects]
+        self.law = Effects(apart, self.first_effects, [marker], correlated=False)
         self.parameters = apart.parameters
 
     def design(self, rows: Rows) -> Tree:
@@ -79,19 +80,18 @@ class EstimatedCurve(KnownCurve):
         """A part of the first step, at the posterior means of its parameters and effects."""
         if not len(rows):
             return np.zeros(0)
-        table = rows.covariates
-        p = {}
-        for parameter in self.parameters:
-            means = self._means(table, parameter.labels)
-            p[parameter.key] = means[0] if parameter.is_scalar else means
-        b = {label: table[column("effect", label)].to_numpy() for label in self.first.depends_on}
+        table, p = rows.covariates, self._means(rows.covariates)
+        b = {label: table[column("effect", label)].to_numpy() for label in self.law.labels}
         return numeric(value)(p, b, design(replace(rows, subject=np.arange(len(rows)))))
 
     def effect_sd(self, trial: Trial, label: str) -> float:
         """The posterior mean of an effect's SD between subjects."""
-        labels = next(parameter.labels for parameter in self.parameters if parameter.key == SD)
-        return float(self._means(trial.covariates, labels)[self.first.depends_on.index(label)])
+        return float(self._means(trial.covariates)[SD][self.law.labels.index(label)])
 
-    @staticmethod
-    def _means(table: pd.DataFrame, labels: tuple[str, ...]) -> Array:
-        return np.array([table[column("mean", label)].iloc[0] for label in labels])
+    def _means(self, table: pd.DataFrame) -> Arrays:
+        p = {}
+        for parameter in self.parameters:
+            means = np.array([table[column("mean", label)].iloc[0] for label in parameter.labels])
+            p[parameter.key] = means[0] if parameter.is_scalar else means
+        self.law.pool(p)
+        return p

@@ -7,7 +7,7 @@ import numpy as np
 import pytensor.tensor as pt
 from numpy.typing import ArrayLike
 
-from jointdyn.model.effects import CORRELATION, ROOT, SD
+from jointdyn.model.effects import ROOT, SD
 from jointdyn.model.joint import JointModel
 from jointdyn.model.tensors import Array, Arrays, Tensor, Tensors, numeric
 
@@ -100,7 +100,7 @@ class Population:
         return values | {ROOT: np.broadcast_to(values[ROOT], shape)}
 
     def quantities(self, p: Tensors) -> Tensors:
-        return {name: x for cause in self.model.causes for name, x in cause.quantities(p).items()}
+        return self.model.quantities(p)
 
     def named(self, values: Arrays) -> Arrays:
         """Reported parameters and quantities, by their names in summary.csv."""
@@ -123,8 +123,7 @@ class Population:
             else np.stack([np.asarray(named[label], float) for label in item.labels], axis=-1)
             for item in self.model.parameters
         }
-        correlations = values.get(CORRELATION, values[SD][..., :0])
-        return values | {ROOT: self.model.effects.root(correlations)}
+        return self.model.effects.completed(values)
 
 
 def one_draw(values: Arrays, draw: int) -> Arrays:

@@ -144,7 +144,8 @@ def compilable_model(population: Population, numbers: Tree) -> PymcModel:
                 pm.Potential(f"power of {draw.name}", (power - 1) * log_prior)
         weights = inputs["weights"]
         rest = [term.values.sum() for term in joint.entry_terms(p, inputs["data"])]
-        law = pt.add(joint.effects_log_density(p, effects).sum(), *rest)
+        group = inputs["data"].get("group")
+        law = pt.add(joint.effects_log_density(p, effects, group).sum(), *rest)
         pm.Potential("law", weights[-1] * law)
         for at, terms in enumerate(joint.terms(p, effects, inputs["data"]).values()):
             pm.Potential(f"factor {at}", weights[at] * _total(terms))
@@ -161,6 +162,8 @@ def readable_model(population: Population, trial: Trial, resolution: int = 1) ->
         data, p = inputs["data"], _add_priors(population, inputs)[1]
         unit = np.eye(len(joint.effect_labels))
         root = pt.linalg.solve_triangular(joint.inverse_root(p), pt.constant(unit), lower=True)
+        if "group" in data:
+            root = joint.sd_ratios(p).T[data["group"], :, None] * root
         effects = pm.MvNormal("effects", 0 * unit[0], chol=root, dims=("subject", "effect"))
         for factor, terms in joint.terms(p, effects.T, data).items():
             pm.Potential(variable_name(f"log likelihood of {factor}"), _total(terms))

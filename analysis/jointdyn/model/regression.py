@@ -75,6 +75,9 @@ def _centres_and_spreads(
     grid = np.r_[np.linspace(window[0], window[1], _GRID_POINTS), coding.breaks]
     grid = grid if coding.nodes else grid[:1]
     numbers = covariates.filter(formula_names(coding.formula)).select_dtypes("number")
+    for text, levels in coding.levels.items():
+        if isinstance(levels[0], float):  # A factor's numbers are its levels, and have no average.
+            numbers = numbers.drop(columns=formula_names(text), errors="ignore")
     alike = covariates.assign(
         **{x: np.hypot(*coarse.moments(covariates[x].to_numpy(float))) for x in numbers}
     )

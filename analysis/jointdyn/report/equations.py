@@ -48,16 +48,30 @@ def equations(report: Report) -> Html:
     model, facts = report.fits[report.shown], read_json(report.results / path)["facts"]
     modelled, event = modelled_markers(model), modelled_event(model)
     blocks = [_marker(model, marker, facts) for marker in modelled]
-    across = "correlated" if model.effects == "correlated" else "independent"
-    between = f" Those of different markers are {across}." if modelled[1:] else ""
-    text = (
-        "Each subject's random effects {} are normal, with mean zero and a free covariance "
-        "matrix.{}"
-    )
-    blocks.append(paragraph(text, Maths().inline("b_i"), between))
+    blocks.append(_effects(model, modelled))
     if event:
         blocks += [_event(model, cause, facts) for cause in event.parts]
     return join(blocks)
+
+
+def _effects(model: Study, markers: list[Marker]) -> Html:
+    apart = [marker.name for marker in markers if marker.effects == "independent"]
+    law = "are independent and normal, with mean zero"
+    if len(apart) < len(markers):
+        law = "are normal, with mean zero and a free covariance matrix"
+    notes = []
+    if markers[1:] and len(apart) < len(markers):
+        notes.append(f"Those of different markers are {model.effects}.")
+        notes += [f"But each of {name}'s is independent of all the others." for name in apart]
+    for marker in markers:
+        by = marker.sd_by if isinstance(marker.sd_by, dict) else {"": marker.sd_by}
+        for effect, factor in by.items():
+            which = f"{marker.name}.{effect}" if effect else f"Each effect of {marker.name}"
+            notes += [f"{which} has an SD for each level of {factor}."] if factor else []
+    if any(marker.sd_by for marker in markers):
+        notes.append("Where no level is named, an SD is the root mean square of the levels' SDs.")
+    text = "Each subject's random effects {} {}. {}"
+    return paragraph(text, Maths().inline("b_i"), law, " ".join(notes))
 
 
 def _marker(model: Study, marker: Marker, facts: Facts) -> Html:

@@ -98,7 +98,7 @@ class Simulator:
 
     def _fates(self, p: Arrays, cohort: Cohort, batch: int) -> Array:
         """The rows are the effects, then the event's time and its cause."""
-        effects = self.evaluator.draw_effects(self._stream("effects", batch), p, len(cohort))
+        effects = self.evaluator.draw_effects(self._stream("effects", batch), p, cohort.covariates)
         if self.source.event is None:
             return np.vstack([effects, np.full(len(cohort), np.inf), np.zeros(len(cohort))])
         rng = self._stream("events", batch)

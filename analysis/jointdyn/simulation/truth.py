@@ -20,6 +20,7 @@ def true_values(source: JointModel, p: Arrays, fitted: JointModel) -> pd.DataFra
         if not parameter.exchangeable
         for label, value in zip(parameter.labels, np.ravel(p[parameter.key]), strict=True)
     }
+    named |= {name: float(sd) for name, sd in source.effects.quantities(p).items()}
     named = restated(named, source, fitted)
     quantities = {
         name: float(value)
@@ -29,7 +30,7 @@ def true_values(source: JointModel, p: Arrays, fitted: JointModel) -> pd.DataFra
     named |= quantities
     unknown = tuple(start for part in source.every_part for start in part.without_truth)
     names = [x for item in fitted.parameters if not item.exchangeable for x in item.labels]
-    names += quantities
+    names += [*fitted.effects.level_names, *quantities]
     truth = [np.nan if name.startswith(unknown) else named.get(name, np.nan) for name in names]
     return pd.DataFrame({"parameter": names, "truth": truth})
 
@@ -56,8 +57,12 @@ def _rescale(named: Named, model: JointModel, marker: Marker, shift: float, fact
             named[label] = named[label] * factor
     if (intercept := f"{name}.Intercept") in named:
         named[intercept] = named[intercept] + shift
+    # A family's own effects have no units, so an event's coefficients on them stay.
+    own = tuple(f".{name}.{effect}" for effect in marker.family.effect_names)
+    kept = {label: value for label, value in named.items() if label.endswith(own)}
     for part in model.every_part:
         part.rescale(named, name, shift, factor)
+    named |= kept
 
 
 def _move_knots(named: Named, source: JointModel, fitted: JointModel) -> None:

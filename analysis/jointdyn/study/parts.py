@@ -39,6 +39,9 @@ class Marker(_MarkerKeys):
     beyond_limit: Literal["censored", "half_limit", "as_recorded"] = "censored"
     outcome: _Outcome = "continuous"
     mean: _Mean = "linear"
+    effects: Literal["correlated", "independent"] = "correlated"
+    # The factor by whose levels the SDs of its effects differ: of all, or of those named.
+    sd_by: str | dict[str, str] | None = None
 
     @property
     def family(self) -> Family:
@@ -57,7 +60,13 @@ class Marker(_MarkerKeys):
     def formulas(self) -> dict[str, str]:
         """The formulas that this marker's mean and family use, by key."""
         keys = (*self.curve.formula_keys, *self.family.formula_keys)
-        return {key: getattr(self, key) for key in keys}
+        return {key: getattr(self, key) for key in keys} | self.sd_formulas
+
+    @property
+    def sd_formulas(self) -> dict[str, str]:
+        if isinstance(self.sd_by, dict):
+            return {f"sd_by.{effect}": f"C({factor})" for effect, factor in self.sd_by.items()}
+        return {"sd_by": f"C({self.sd_by})"} if self.sd_by else {}
 
     @property
     def timed_keys(self) -> tuple[str, ...]:

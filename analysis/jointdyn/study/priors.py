@@ -54,5 +54,6 @@ def parse_law(text: str) -> Law:
 
 
 def names_parameter(pattern: str, name: str) -> bool:
-    """Only `*` is special, since names hold brackets."""
-    return re.fullmatch(".*".join(map(re.escape, pattern.split("*"))), name) is not None
+    """Only `*` is special, since names hold brackets. `y.sd(x)` also names `y.sd(x | arm[A])`."""
+    spellings = (name, re.sub(r"(\.sd\(.*?) \| .*", r"\1)", name))
+    return any(re.fullmatch(".*".join(map(re.escape, pattern.split("*"))), x) for x in spellings)

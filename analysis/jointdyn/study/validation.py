@@ -125,7 +125,11 @@ def _marker(marker: Marker, study: Study) -> Iterator[str]:
     lower, upper = marker.lower_limit, marker.upper_limit
     if isinstance(lower, float) and isinstance(upper, float) and lower >= upper:
         yield "lower_limit: it must be under upper_limit."
-    yield from _formulas(marker.formulas, marker.timed_keys)
+    faults = list(_formulas(marker.formulas, marker.timed_keys))
+    yield from faults or marker.family.problems()
+    for key, formula in () if faults else marker.sd_formulas.items():
+        if not re.fullmatch(r"C\((`[^`]+`|\w+)\)", formula):
+            yield f"{key}: give the name of one column, such as arm."
     named = {other.name: other for other in study.markers if other.name in marker.inputs}
     yield from curve.problems(study.markers[: study.markers.index(marker)], named)
 

@@ -51,13 +51,13 @@ class EffectSampler:
         self.typical = {key: value.mean(axis=0) for key, value in values.items()}
         self.typical[ROOT] = np.linalg.cholesky((values[ROOT] @ values[ROOT].mT).mean(axis=0))
         self.size = len(model.effect_labels)
-        self._inverse_root = numeric(model.inverse_root)
-        self._precisions = [(root := self._inverse_root(p)).T @ root for p in self.draws]
+        self._inverse_roots = numeric(model.inverse_roots)
+        self._precisions = [(root := self._inverse_roots(p)).mT @ root for p in self.draws]
         self._log_density = numeric(self._joint)
         self._with_gradient = numeric(self._joint_and_gradient)
 
     def _joint(self, p: Tensors, effects: Tensor, data: Tree) -> Tensor:
-        total = self.model.effects_log_density(p, effects)
+        total = self.model.effects_log_density(p, effects, data.get("group"))
         for terms in self.model.terms(p, effects, data).values():
             for term in terms:
                 total = total[term.subject].inc(term.values)
@@ -77,14 +77,14 @@ class EffectSampler:
         sound = np.isfinite(value) & np.isfinite(gradient).all(axis=0)
         return np.where(sound, value, -np.inf), np.where(sound, gradient, 0).T
 
-    def _modes(self, data: Tree, subjects: int) -> tuple[Array, Array]:
+    def _modes(self, data: Tree, group: Array) -> tuple[Array, Array]:
         """Each subject's mode, and the curvature that their likelihood adds there."""
-        inverse_root = self._inverse_root(self.typical)
+        inverse_root, subjects = self._inverse_roots(self.typical)[group], len(group)
         root = np.linalg.inv(inverse_root)
 
         def slope(z: Array) -> tuple[Array, Array]:
-            value, gradient = self._slope(self.typical, z @ root.T, data)
-            return value, gradient @ root
+            value, gradient = self._slope(self.typical, np.matvec(root, z), data)
+            return value, np.vecmat(gradient, root)
 
         z, moving = np.zeros((subjects, self.size)), np.ones(subjects, bool)
         value, gradient = slope(z)
@@ -105,14 +105,14 @@ class EffectSampler:
                     break
             moving &= ~waiting
         added = (axes * (curvature - 1).clip(0, 1e12)[:, None]) @ axes.mT
-        return z @ root.T, inverse_root.T @ added @ inverse_root
+        return np.matvec(root, z), inverse_root.mT @ added @ inverse_root
 
     def _normals(self, histories: Trial) -> Iterator[tuple[Array, Array]]:
         """Under each population draw: every subject's approximate mean and covariance root."""
-        data = self._data(histories)
-        modes, information = self._modes(data, len(histories))
+        data, group = self._data(histories), self.model.effects.groups(histories.covariates)
+        modes, information = self._modes(data, group)
         for p, precision in zip(self.draws, self._precisions, strict=True):
-            root = np.linalg.inv(np.linalg.cholesky(information + precision)).mT
+            root = np.linalg.inv(np.linalg.cholesky(information + precision[group])).mT
             mean, reach = modes.copy(), np.ones((len(modes), 1))
             value, gradient = self._slope(p, mean, data)
             for _ in range(_STEPS_A_DRAW):
@@ -145,8 +145,9 @@ class EffectSampler:
                 f"{listing(histories.ids[impossible].tolist())}. Check their values and units."
             )
         normal = len(self.model.effects.labels)
-        white = (self._inverse_root(self.typical) @ effects.mean(axis=(0, 3)))[:normal]
-        unusual = special.chdtrc(normal, (white**2).sum(axis=0)) < _RARITY
+        group = self.model.effects.groups(histories.covariates)
+        white = np.matvec(self._inverse_roots(self.typical)[group], effects.mean(axis=(0, 3)).T)
+        unusual = special.chdtrc(normal, (white[:, :normal] ** 2).sum(axis=1)) < _RARITY
         reliable = ~np.isin(np.arange(count), waiting)
         return SubjectDraws(effects, effective * len(self.draws), reliable, unusual)
 

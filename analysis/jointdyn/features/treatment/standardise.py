@@ -10,7 +10,6 @@ from scipy.stats import qmc
 from jointdyn.data.trial import Scaling, Trial
 from jointdyn.features.treatment.arms import Arm
 from jointdyn.features.treatment.section import RESTRICTED_MEAN
-from jointdyn.model.effects import ROOT, SD
 from jointdyn.model.evaluator import Evaluator
 from jointdyn.model.incidence import Incidence, crossed
 from jointdyn.model.tensors import Array, Arrays, as_arrays
@@ -79,7 +78,7 @@ def _dealt(
 
 
 class _StandIns:
-    """They take the same quasi-random effects in every arm."""
+    """They take the same quasi-random numbers in every arm, at that arm's SDs."""
 
     def __init__(
         self,
@@ -92,6 +91,7 @@ class _StandIns:
         model = evaluator.model
         self.evaluator, self.weights, self.limits = evaluator, weights, limits
         self.arms = len(covariates) // len(weights)
+        self.first_arm, self.group = covariates[: len(weights)], model.effects.groups(covariates)
         sobol = qmc.Sobol(len(model.effects.labels), bits=_BITS, rng=0)
         uniform = sobol.random_base2((len(weights) - 1).bit_length())[: len(weights)]
         self.digits = (uniform.T * 2**_BITS).astype(np.int64)
@@ -117,10 +117,9 @@ class _StandIns:
         """Each call shifts the points, so errors average out."""
         evaluator, model = self.evaluator, self.evaluator.model
         shifted = self.digits ^ rng.integers(2**_BITS, size=(len(self.digits), 1))
-        effects = evaluator.draw_effects(rng, p, len(self.weights))
-        normal = special.ndtri((shifted + 0.5) / 2**_BITS)
-        effects[: len(normal)] = p[SD][:, None] * (p[ROOT] @ normal)
-        effects = np.tile(effects, self.arms)
+        effects = np.tile(evaluator.draw_effects(rng, p, self.first_arm), self.arms)
+        normal = np.tile(special.ndtri((shifted + 0.5) / 2**_BITS), self.arms)
+        effects[: len(normal)] = model.effects.from_standard(p, normal, self.group)
 
         found = {}
         for name, design in self.designs.items():

@@ -72,7 +72,7 @@ class EventModel:
                 data["exact"].append({"subject": subject[ended], "design": design})
         return data
 
-    def entry_data(self, trial: Trial, matters: Array, resolution: int) -> Tree:
+    def entry_data(self, trial: Trial, matters: Array, group: Array, resolution: int) -> Tree:
         """`matters` marks the standard normals behind the effects that the event depends on."""
         assert trial.events is not None
         entry = trial.events["entry"].to_numpy()
@@ -80,8 +80,8 @@ class EventModel:
         some, weights = _normal_rule(max(int(matters.sum()), 1), resolution)
         nodes = np.zeros((len(matters), len(weights)))
         nodes[matters] = some
-        # Every row reads the one vector of effects at a node.
-        rows = replace(Rows.of(trial.covariates, late, entry[late]), subject=np.zeros_like(late))
+        # Every row reads its group's one vector of effects at a node.
+        rows = replace(Rows.of(trial.covariates, late, entry[late]), subject=group[late])
         designs = self.survival_designs(rows, resolution)
         return {"subject": late, "nodes": nodes, "log_weights": np.log(weights), "designs": designs}
 
@@ -106,7 +106,7 @@ class EventModel:
         """A late entrant is one of those who lasted until entry, whatever their effects."""
         # One design serves every node, so memory does not go as nodes by columns by subjects.
         one = {label: pt.dvector() for label in b_at_nodes}
-        nodes = {one[label]: effect[:, None] for label, effect in b_at_nodes.items()}
+        nodes = {one[label]: effect for label, effect in b_at_nodes.items()}
         by_node = vectorize_graph(self.log_survival(p, one, entry["designs"]), nodes)
         return Term(entry["subject"], -log_sum_exp(entry["log_weights"][:, None] + by_node))
 

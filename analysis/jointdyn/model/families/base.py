@@ -72,6 +72,14 @@ class Family(Part):
         """The equation of a measurement y_{ij}, given its mean m_i(t_{ij})."""
         raise NotImplementedError
 
+    def problems(self) -> Iterator[str]:
+        """Faults in its keys, as `key: why`."""
+        return iter(())
+
+    def data_problems(self, trial: Trial) -> Iterator[str]:
+        """Why it cannot be fitted to this trial, which other variants may share."""
+        return iter(())
+
     def impossible(self, values: Array) -> Iterator[tuple[Array, str, str]]:
         """Which recorded values it cannot have given, why, and the remedy. NaN is missing."""
         return iter(())

@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, ClassVar, Literal
 
 import numpy as np
 
 from jointdyn.model.families.base import Family, standardised
+from jointdyn.model.families.error_size import LOG_SIGMA, ErrorSize, SizeKeys
 from jointdyn.model.lazy import pt, scipy, special, tensors
-from jointdyn.model.part import Maths, PartKeys, Term
+from jointdyn.model.part import Maths, Term
 from jointdyn.study.priors import law
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from jointdyn.data.trial import Trial
     from jointdyn.model.means.base import Curve
     from jointdyn.model.parameters import Context
-    from jointdyn.model.tensors import Array, Arrays, Tensor, Tensors
+    from jointdyn.model.regression import Rows
+    from jointdyn.model.tensors import Array, Arrays, Tensor, Tensors, Tree
     from jointdyn.study.parts import Marker
 
 _TITLES = {
@@ -28,6 +32,8 @@ _TITLES = {
 }
 _SKEW_VARIANCE = 1 - 2 / math.pi  # of |Z|
 _PLATEAU, _PLATEAU_WIDTH = 0.7, 0.25
+# Under proportional errors a mean of 0 has no error, but is still on one side of a limit.
+_NUDGE = 1e-30
 # A double-exponential rule in log u, whose left tail is long.
 _STEPS = np.linspace(-7.2, 6.4, 35)
 _NODES = _STEPS - 0.1 * np.expm1(-0.7 * _STEPS)
@@ -37,18 +43,24 @@ _LOG_WEIGHTS = np.log((1 + 0.07 * np.exp(-0.7 * _STEPS)) * (_STEPS[1] - _STEPS[0
 class Continuous(Family):
     """Sahu, Dey and Branco's laws, shifted to mean zero. Given u, each is a skew-normal."""
 
-    class Keys(PartKeys):
+    class Keys(SizeKeys):
         error: Literal["normal", "skew_normal", "student_t", "skew_t"] = "normal"
         tails: Literal["subject", "visit"] = "subject"
 
     link = "identity"
     has_cdf = has_error_size = True
-    parameter_names, unitless = ("sigma", "delta", "nu"), ("nu",)
+    parameter_names = ("sigma", "sigma_proportional", "delta", "nu")
+    unitless = ("nu", "sigma_proportional", f"{LOG_SIGMA}:", f"sd({LOG_SIGMA}")
+    effect_words: ClassVar = {LOG_SIGMA: "variability of {}"}
     lowest: ClassVar = {"nu": 2}
 
     def __init__(self, marker: Marker) -> None:
         super().__init__(marker)
-        self.title = f"{_TITLES[marker.error]} errors"
+        self.size = size = ErrorSize(marker)
+        self.title = f"{_TITLES[marker.error]} errors{size.words}"
+        self.formula_keys = self.timed_keys = (LOG_SIGMA,) * size.has_formula
+        self.effects, self.effect_names = size.effects, [effect.name for effect in size.effects]
+        self.can_vanish = size.kind == "proportional"
         self.is_skew = marker.error.startswith("skew")
         self.is_t = marker.error.endswith("_t")
         self.has_subject_tails = self.is_t and marker.tails == "subject"
@@ -57,18 +69,26 @@ class Continuous(Family):
     def idle_keys(self) -> dict[str, str]:
         return {} if self.is_t else {"tails": "only student_t and skew_t errors have heavy tails"}
 
+    def problems(self) -> Iterator[str]:
+        return self.size.problems()
+
+    def data_problems(self, trial: Trial) -> Iterator[str]:
+        return self.size.data_problems(trial)
+
     @property
     def summary(self) -> str:
-        return f"{self.marker.error} errors"
+        return f"{self.marker.error} errors{self.size.words}"
 
     @property
     def model_words(self) -> str:
         return f"a {self.marker.mean} mixed model with {self.title}"
 
     def observation(self, maths: Maths) -> str:
-        return "y_{ij} = m_i(t_{ij}) + e_{ij}"
+        return "y_{ij} = m_i(t_{ij}) + " + r"s_{ij}\," * self.size.varies + "e_{ij}"
 
     def write(self, maths: Maths) -> None:
+        if self.size.varies:
+            self.size.write(maths)
         sigma = maths.name(r"\sigma", f"{self.name}.sigma")
         if not (self.is_skew or self.is_t):
             maths.line(rf"e_{{ij}} \sim N(0, {sigma}^2)")
@@ -106,19 +126,27 @@ class Continuous(Family):
         return [float(mean), float(sd)]
 
     def declare(self, context: Context, curve: Curve) -> None:
-        sigma, scale = curve.error_prior()
+        sigma, scale = self.size.error_prior(curve)
         self.is_censored = context.fact(
             f"{self.name}.censored",
             lambda trial: bool(trial.measurements[self.name]["censoring"].any()),
         )
-        context.scalar(f"{self.name}.sigma", sigma, "deviation", 0.5 * scale)
+        scales = [context.scalar(f"{self.name}.sigma", sigma, "deviation", 0.5 * scale)]
         if self.is_skew:
-            context.scalar(f"{self.name}.delta", law("normal", 0, scale), "other", 0.1 * scale)
+            delta = law("normal", 0, scale)
+            scales.append(context.scalar(f"{self.name}.delta", delta, "other", 0.1 * scale))
             context.constants[f"{self.name}.delta.unit"] = np.array(scale)
         if self.is_t:
             nu = context.scalar(f"{self.name}.nu", law("gamma", 2, 0.1), "other", 10)
             nu.prior_on[nu.key] = "nu - 2"
+        self.size.declare(context, curve, scales)
         self._shift = tensors.numeric(self.shift)
+
+    def design(self, rows: Rows) -> Tree:
+        return self.size.design(rows)
+
+    def by_row(self, p: Tensors, b: Tensors, design: Tree) -> Tensors:
+        return self.size.by_row(p, b, design)
 
     def straighten(self, p: Tensors) -> Tensor:
         """Data fix the SD and the skewness, which goes as shape^3 and so is flat about shape 0.
@@ -137,9 +165,13 @@ class Continuous(Family):
         slope = (
             pt.cosh(angle) * (1 + _PLATEAU / _PLATEAU_WIDTH * (1 - bend**2)) / p[f"{delta}.unit"]
         )
+        if self.size.kind == "combined":
+            p[self.size.share] = p[self.size.share] * p[sigma] / sd
+            slope *= p[sigma] / sd
         return pt.log(slope * p[sigma] ** 2 / sd)
 
     def settle(self, p: Tensors) -> None:
+        self.size.settle(p)
         if self.is_t:
             p[f"{self.name}.nu"] = p[f"{self.name}.nu"] + 2
 
@@ -154,7 +186,8 @@ class Continuous(Family):
         return pt.sqrt(nu / math.pi) * ratio * p[f"{self.name}.delta"]
 
     def spread(self, p: Tensors) -> Tensor:
-        return self._scale(p, _SKEW_VARIANCE)
+        spread = self._scale(p, _SKEW_VARIANCE)
+        return spread * self.size.typical(p) if self.size.varies else spread
 
     def _scale(self, p: Tensors, delta_share: float = 1) -> Tensor:
         sigma = p[f"{self.name}.sigma"]
@@ -174,7 +207,8 @@ class Continuous(Family):
         return half * (pt.log(half) + log_u - pt.exp(log_u)) - pt.gammaln(half)
 
     def _standardise(self, p: Tensors, value: Tensor, mean: Tensor, log_u: Tensor) -> Tensor:
-        return (value - mean + self.shift(p)) * pt.exp(0.5 * log_u) / self._scale(p)
+        error = (value - mean) / self.size.stretch(p, mean) if self.size.varies else value - mean
+        return (error + self.shift(p)) * pt.exp(0.5 * log_u) / self._scale(p)
 
     def _given_u(self, z: Tensor, shape: Tensor, *, cdf: bool) -> Tensor:
         if self.is_skew:
@@ -200,10 +234,12 @@ class Continuous(Family):
         return standard + 0.5 * log_u - pt.log(self._scale(p))
 
     def log_density(self, p: Tensors, value: Tensor, mean: Tensor, log_u: Tensor) -> Tensor:
-        return self._log_density(p, self._standardise(p, value, mean, log_u), log_u)
+        density = self._log_density(p, self._standardise(p, value, mean, log_u), log_u)
+        return density - pt.log(self.size.stretch(p, mean)) if self.size.varies else density
 
     def log_cdf(self, p: Tensors, value: Tensor, mean: Tensor, log_u: Tensor) -> Tensor:
-        return self._standard(p, self._standardise(p, value, mean, log_u), self._shape(p), cdf=True)
+        z = self._standardise(p, value, mean + _NUDGE if self.can_vanish else mean, log_u)
+        return self._standard(p, z, self._shape(p), cdf=True)
 
     def data(self, rows: pd.DataFrame) -> Arrays:
         if not self.is_censored:
@@ -221,11 +257,15 @@ class Continuous(Family):
     def terms(self, p: Tensors, mean: Tensor, log_u: Tensor, data: Tensors) -> list[Term]:
         if "censored" not in data:
             return super().terms(p, mean, log_u, data)
+        if self.can_vanish:
+            mean = mean[data["censored"]].inc(_NUDGE)
         z = self._standardise(p, data["value"], mean, log_u)
         measured, side = data["measured"], data["side"]
         density = self._log_density(
             p, z[measured], log_u[measured] if self.has_subject_tails else 0
         )
+        if self.size.varies:
+            density -= pt.log(self.size.stretch(p, mean)[measured])
         # Being over a limit is being under it for the mirror image of the law.
         tail = self._standard(p, side * z[data["censored"]], side * self._shape(p), cdf=True)
         return [Term(data["measured_subject"], density), Term(data["censored_subject"], tail)]
@@ -240,7 +280,8 @@ class Continuous(Family):
         error = p[f"{self.name}.sigma"] * rng.standard_normal(mean.shape)
         if self.is_skew:
             error += p[f"{self.name}.delta"] * np.abs(rng.standard_normal(mean.shape))
-        return mean + error * np.exp(-0.5 * log_u) - self._shift(p)
+        stretch = self.size.stretch(p, mean)
+        return mean + stretch * error * np.exp(-0.5 * log_u) - stretch * self._shift(p)
 
     def statistics(self, values: Array, errors: Array, expected: Array) -> dict[str, float]:
         sizes = standardised(np.abs(errors)) * standardised(expected)

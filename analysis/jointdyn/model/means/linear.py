@@ -60,7 +60,7 @@ class Linear(Curve):
         name = self.name
         fixed, self.random = (
             regression.Columns(context, f"{name}.{key}", formula, times_of=name, window=self.window)
-            for key, formula in self.marker.formulas.items()
+            for key, formula in (("fixed", self.marker.fixed), ("random", self.marker.random))
         )
         self.breaks = sorted({*fixed.coding.breaks, *self.random.coding.breaks})
         self.intercept = f"{name}.Intercept" if "Intercept" in fixed.names else None
