@@ -178,8 +178,8 @@ class JointModel:
 
     def quantities(self, p: Tensors) -> Tensors:
         """What is reported besides the parameters, by name."""
-        parts = (self.effects, *self.causes)
-        return {name: x for part in parts for name, x in part.quantities(p).items()}
+        of_causes = {name: x for cause in self.causes for name, x in cause.quantities(p).items()}
+        return self.effects.quantities(p) | of_causes
 
     def terms(self, p: Tensors, effects: Tensor, data: Tree) -> dict[str, list[Term]]:
         """The log likelihood given the effects, for each factor that has data."""
