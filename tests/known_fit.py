@@ -3,6 +3,7 @@
 So every check has a known right answer, for any structure of model and with nothing to compile.
 """
 
+import json
 from dataclasses import asdict
 
 import numpy as np
@@ -154,7 +155,9 @@ def run_steps(study, results, fates=None, figures=True):
     fates, simulated, primary = fates or {}, simulate_trial(study), primary_fit(study)
     save_trial(simulated.trial, results / "data")
     export_csv(simulated.truth, results / "simulation" / "truth.csv")
-    (results / "record.json").write_text('{"version": "0", "job": {"packages": {}}}')
+    job = dict.fromkeys(("step", "name", "key", "folder"), "") | {"study": {}}
+    record = {"format_version": 1, "version": "0", "status": "done", "platform": {}, "job": job}
+    (results / "record.json").write_text(json.dumps(record))
     folders = {}
     for seed, (name, model) in enumerate((fits(study) | course_fits(study)).items()):
         if fates.get(name) != "failed":

@@ -11,6 +11,7 @@ from jointdyn.model.families import FAMILIES
 from jointdyn.model.means import MEANS
 
 MEANS["plateau"], FAMILIES["gamma"] = Plateau, Gamma
+MEANS["gompertz"] = MEANS["claret"]  # as for every entry of SHAPES, on import
 """
 USE = """
 import sys
@@ -57,6 +58,11 @@ found = Evaluator(model).log_likelihoods(
 for total, (name, known) in zip(found.sum(axis=1), laws.items()):
     assert total == pytest.approx(known.logpdf(rows[name]).sum())
     assert stats.kstest(known.cdf(rows[name]), "uniform").pvalue > 0.01
+
+gompertz = z | {"mean": "gompertz"}
+del gompertz["random"]
+other = load_study(content | {"markers": [y, gompertz]})
+assert "z.log_plateau" in JointModel.for_trial(other, simulated.trial).effect_labels
 
 block = Block(study, model.facts)
 study.markers[0].curve.write(block)

@@ -80,6 +80,7 @@ def check_study(study: Study, tables: Mapping[str, Given]) -> Checked:
             examined.add(design)
             problems += design_problems(fit, trials[key])
     refuse([*problems, *_idle_limit_rules(prepared)])
+    _check_curves(prepared)
     if study.treatment:
         arms_of(study.treatment, trials[_preparation(study)])
     if any(fit.priors.parameters for fit, _ in prepared):
@@ -120,7 +121,15 @@ def _preparation(study: Study) -> str:
 def _design(study: Study) -> str:
     event = study.event
     shared = event and [event.formulas, event.associations, event.part.summary]
-    return json.dumps([shared, [marker.formulas for marker in study.markers]])
+    return json.dumps([shared, [(m.formulas, m.family.summary) for m in study.markers]])
+
+
+def _check_curves(prepared: list[tuple[Study, Trial]]) -> None:
+    for fit, trial in prepared:
+        if any(marker.curve.is_checked_on_data for marker in fit.markers):
+            from jointdyn.model.validation import curve_problems
+
+            refuse(curve_problems(fit, trial))
 
 
 def _check_priors(prepared: list[tuple[Study, Trial]]) -> None:

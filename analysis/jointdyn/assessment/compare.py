@@ -14,7 +14,10 @@ from jointdyn.study.messages import nearest
 from jointdyn.study.schema import Study
 from jointdyn.study.variants import course_fits, fits
 
-_GATHERED = ("findings", "ratios", "rates", "identification", "mixture", "statistics")
+_GATHERED = (
+    *("findings", "ratios", "rates", "curve_parameters"),
+    *("identification", "mixture", "statistics"),
+)
 _GATE = ("max_r_hat", "min_ess_bulk", "min_ess_tail", "divergences")
 
 

@@ -1,8 +1,9 @@
 """A fit together with its trial: the draws and designs that every check walks over."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -93,8 +94,8 @@ class Fitted:
         repeated = np.repeat(subjects, len(times))
         return Rows.of(self.trial.covariates, repeated, np.tile(times, len(subjects)))
 
-    def average_design(self, marker: str, times: Array) -> Tree:
-        """A marker's design at these times for one subject, who has the average covariates."""
+    def average_design(self, marker: str, times: Array, held: Mapping[str, Any] = {}) -> Tree:
+        """A marker's design at these times for one subject, with average covariates but `held`."""
         subjects = evenly(
             len(self.trial), len(self.trial) if len(times) < 10 else _AVERAGED_SUBJECTS
         )
@@ -104,9 +105,10 @@ class Fitted:
                 return np.zeros(len(times), int)
             return leaf.reshape(*leaf.shape[:-1], len(subjects), len(times)).mean(axis=-2)
 
-        return map_tree(
-            average, self.model.markers[marker].curve.design(self.crossed(subjects, times))
-        )
+        rows = self.crossed(subjects, times)
+        for name, value in held.items():
+            rows.covariates.loc[:, name] = value
+        return map_tree(average, self.model.markers[marker].curve.design(rows))
 
     def unscaled(self, marker: str, values: Array) -> Array:
         """Back from the standardised scale to the transformed one."""

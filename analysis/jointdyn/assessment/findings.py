@@ -21,12 +21,13 @@ from jointdyn.assessment.wording import (
 )
 from jointdyn.inference.diagnostics import bands
 from jointdyn.inference.stored import Fit
-from jointdyn.model.association import EstimatedFeature, Feature, RawEffect, StandardisedEffect
+from jointdyn.model.association import EstimatedFeature, Feature, RawEffect
 from jointdyn.model.effects import SD
 from jointdyn.model.population import one_draw
 from jointdyn.model.regression import Rows
 from jointdyn.model.tensors import Array
 from jointdyn.seeds import generator
+from jointdyn.study.association import is_whole, parse_term
 from jointdyn.study.findings import Findings
 
 _SPREAD_DRAWS, _SPREAD_SUBJECTS = 40, 2000
@@ -97,18 +98,18 @@ def _on_events(fitted: Fitted) -> Iterator[Finding]:
         for scale, predictor in cause.predictors().items():
             for key, feature in predictor.features.items():
                 about = (key, cause.name, feature.label, scale)
-                marker = feature.label.rstrip(")").rpartition("(")[2]
-                if isinstance(feature, EstimatedFeature) and not feature.varies_in_time:
+                kind, marker, _ = parse_term(feature.label)
+                if kind != "effect" or is_whole(feature.label):
+                    spread = _spread(fitted, feature)
+                    yield Finding(*about, spread, None, spread * model.scalings[marker].scale)
+                elif isinstance(feature, EstimatedFeature):
                     sd = feature.curve.effect_sd(fitted.trial, feature.label)
                     spread = sd if isinstance(feature.first, RawEffect) else 1.0
                     yield Finding(*about, spread, None, sd * _unit(fitted, feature.label))
-                elif isinstance(feature, StandardisedEffect | RawEffect):
+                else:
                     name = model.effects.sd_names[model.effects.labels.index(feature.label)]
                     sd = np.median(fitted.fit.draws(name)) * _unit(fitted, feature.label)
                     yield Finding(*about, 1.0, name if isinstance(feature, RawEffect) else None, sd)
-                else:
-                    spread = _spread(fitted, feature)
-                    yield Finding(*about, spread, None, spread * model.scalings[marker].scale)
 
 
 def _unit(fitted: Fitted, label: str) -> float:

@@ -60,6 +60,25 @@ DATASETS = {
         "epileptic.rda",
         "64ed83b11509cdc653e8f40736dd1332dc5a0436f53d3d9f808dfe700c516dc9",
     ),
+    # Sizes and deaths were linked by approximate matching: a test of software, and no evidence.
+    "oak_sizes": _public(
+        "Genentech/jmpost",
+        "f8cd83ae5b44d71965b01b586a1c4754cf059ce3",
+        "tumor_data.rda",
+        "16b32a7f2feaf5a573b318d28c99841b4f0780735dbe005b7489039e39c3c02f",
+    ),
+    "oak_survival": _public(
+        "Genentech/jmpost",
+        "f8cd83ae5b44d71965b01b586a1c4754cf059ce3",
+        "os_data.rda",
+        "388622751b6b59a952e829273b4b0dc562581baec64975b7f150ad37ae16c406",
+    ),
+    "theophylline": _public(
+        "nlmixr2/nlmixr2data",
+        "f7bd1f7b1b893f30b8239420af277f3275139611",
+        "theo_sd.rda",
+        "394c4c2a669a97648ff2d87d16f96abd344784e3c2567bc6485e8f32586bf220",
+    ),
 }
 
 # Every key of a marker or the event that preparation reads: first those that name columns.

@@ -12,7 +12,7 @@ from jointdyn.model.means.base import Curve
 from jointdyn.model.part import Effect
 from jointdyn.model.regression import Rows
 from jointdyn.model.tensors import Tensor, Tensors, Tree
-from jointdyn.study.association import parse_term
+from jointdyn.study.association import is_whole, parse_term
 
 
 class Feature:
@@ -28,6 +28,10 @@ class Feature:
 
     def value(self, p: Tensors, b: Tensors, design: Tree) -> Tensor:
         raise NotImplementedError
+
+    def average(self, p: Tensors) -> Tensor:
+        """At average covariates and effects, if it is constant in time."""
+        return self.centre
 
     def gain(self, p: Tensors) -> Tensor:
         """The factor by which the population scales the effects here. Only whitening reads it."""
@@ -71,6 +75,25 @@ class RawEffect(Feature):
         return self.curve.shared_value(b[self.label][design["subject"]], p, design)
 
 
+class WholeValue(RawEffect):
+    """A subject's own value of a curve's parameter, on its link."""
+
+    def __init__(self, effect: Effect, position: int, curve: Curve) -> None:
+        super().__init__(effect, position, curve)
+        self.label = f"value({effect.label})"
+        self.covariates, self.centre = curve.whole_value(effect)
+
+    def average(self, p: Tensors) -> Tensor:
+        return p[self.effect.label] + self.covariates.at_centre(p)
+
+    def design(self, rows: Rows) -> Tree:
+        return {"subject": rows.subject} | self.covariates.design(rows)
+
+    def value(self, p: Tensors, b: Tensors, design: Tree) -> Tensor:
+        key = self.effect.label
+        return p[key] + self.covariates.value(p, design) + b[key][design["subject"]]
+
+
 class CourseFeature(Feature):
     """The current value, slope or time-averaged area: each a weighted sum of points on a curve."""
 
@@ -106,6 +129,19 @@ class CourseFeature(Feature):
         return weights @ points if weights.ndim == 1 else (weights * points).sum(axis=0)
 
 
+class Derivative(CourseFeature):
+    def design(self, rows: Rows) -> Tree:
+        return self.curve.slope_design(rows)
+
+    def value(self, p: Tensors, b: Tensors, design: Tree) -> Tensor:
+        return self.curve.slope(p, b, design)
+
+
+def course_feature(kind: str, curve: Curve) -> CourseFeature:
+    is_exact = kind == "slope" and curve.is_differentiable
+    return (Derivative if is_exact else CourseFeature)(kind, curve)
+
+
 class EstimatedFeature(Feature):
     """A feature of a marker that a first step fitted, at that step's posterior means."""
 
@@ -129,15 +165,17 @@ def features(
     def build(term: str) -> Feature:
         kind, marker, name = parse_term(term)
         if isinstance(curve := curves[marker], EstimatedCurve):
-            own = curve.first.effects
+            own = curve.first_effects
             [first] = features([term], {marker: curve.first}, own, standardised=standardised)
             return EstimatedFeature(first, curve)
         if kind != "effect":
-            return CourseFeature(kind, curves[marker])
+            return course_feature(kind, curves[marker])
         position = positions.get(f"{marker}.{name}".replace(" ", ""))
         if position is None:
             known = ", ".join(effect.label for effect in effects)
             raise InputError(f"The association {term!r} is no random effect. Use one of {known}.")
+        if is_whole(term):
+            return WholeValue(effects[position], position, curves[marker])
         if standardised:
             return StandardisedEffect(effects[position], position)
         return RawEffect(effects[position], position, curves[marker])

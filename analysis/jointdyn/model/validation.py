@@ -1,6 +1,6 @@
 """Faults of a model on its data that can be found without sampling."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -30,6 +30,13 @@ def check_start(population: Population, trial: Trial) -> None:
     ]
     if faults:
         raise InputError(" ".join(faults) + " Check their times, values and units.")
+
+
+def curve_problems(study: Study, trial: Trial) -> Iterator[str]:
+    """What each mean finds wrong with itself over the visits and the follow-up."""
+    markers = JointModel.for_trial(study.model_copy(update={"approach": "joint"}), trial).markers
+    for name, marker in markers.items():
+        yield from (f"{name}.{why}" for why in marker.curve.data_problems(trial, study))
 
 
 def check_between_visits(model: JointModel, trial: Trial, reader: str) -> None:

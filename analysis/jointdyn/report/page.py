@@ -103,7 +103,8 @@ class Report:
         model = self.fits[self.shown]
         parts: list[tuple[str, object]] = []
         for marker in model.markers:
-            parts += [(f"means/{marker.mean}", marker), (f"families/{marker.outcome}", marker)]
+            mean = type(marker.curve).__module__.rpartition(".")[2]
+            parts += [(f"means/{mean}", marker), (f"families/{marker.outcome}", marker)]
         parts += [(f"events/{model.event.model}", model.event)] if model.event else []
         return join(
             getattr(macros, macro)(section)

@@ -99,6 +99,7 @@ def covariate_names(study: "Study") -> list[str]:
     formulas = [*study.event.formulas.values()] if study.event else []
     found = {name for formula in formulas for name in formula_names(formula)}
     for marker in study.markers:
+        found |= set(marker.curve.variables) - markers
         for key, formula in marker.formulas.items():
             others = markers if key in marker.curve.marker_keys else set()
             found |= set(formula_names(formula)) - others

@@ -9,7 +9,7 @@ from jointdyn.model.events import EVENT_MODELS
 from jointdyn.model.events.base import Cause
 from jointdyn.model.families import FAMILIES
 from jointdyn.model.families.base import Family
-from jointdyn.model.means import MEANS
+from jointdyn.model.means import MEANS, TYPED
 from jointdyn.model.means.base import Curve
 from jointdyn.model.part import keys_of, keys_of_others, one_of
 from jointdyn.study.formulas import formula_names
@@ -19,7 +19,6 @@ from jointdyn.study.section import Section
 _MarkerKeys: Any = keys_of(FAMILIES, MEANS)
 _EventKeys: Any = keys_of(EVENT_MODELS)
 _Outcome: Any = one_of(FAMILIES)
-_Mean: Any = one_of(MEANS)
 _Model: Any = one_of(EVENT_MODELS)
 # A number, or else a column.
 Limit = Annotated[FiniteFloat | str | None, Field(union_mode="left_to_right")]
@@ -38,7 +37,7 @@ class Marker(_MarkerKeys):
     at_limit: Literal["measured", "censored"] | None = None
     beyond_limit: Literal["censored", "half_limit", "as_recorded"] = "censored"
     outcome: _Outcome = "continuous"
-    mean: _Mean = "linear"
+    mean: str = "linear"  # a name, or else an expression
     effects: Literal["correlated", "independent"] = "correlated"
     # The factor by whose levels the SDs of its effects differ: of all, or of those named.
     sd_by: str | dict[str, str] | None = None
@@ -49,7 +48,7 @@ class Marker(_MarkerKeys):
 
     @property
     def curve(self) -> Curve:
-        return MEANS[self.mean](self)
+        return MEANS.get(self.mean, TYPED)(self)
 
     @property
     def label(self) -> str:
@@ -59,8 +58,8 @@ class Marker(_MarkerKeys):
     @property
     def formulas(self) -> dict[str, str]:
         """The formulas that this marker's mean and family use, by key."""
-        keys = (*self.curve.formula_keys, *self.family.formula_keys)
-        return {key: getattr(self, key) for key in keys} | self.sd_formulas
+        own = {key: getattr(self, key) for key in self.family.formula_keys}
+        return self.curve.formulas | own | self.sd_formulas
 
     @property
     def sd_formulas(self) -> dict[str, str]:
@@ -81,12 +80,16 @@ class Marker(_MarkerKeys):
 
     @property
     def inputs(self) -> list[str]:
-        """The variables of those formulas that may name another marker."""
-        return [name for key in self.curve.marker_keys for name in variables_of(getattr(self, key))]
+        """The variables of its mean that may name another marker."""
+        curve = self.curve
+        formulas = (getattr(self, key) for key in curve.marker_keys)
+        return [*curve.variables, *(name for text in formulas for name in variables_of(text))]
 
     def idle_keys(self) -> dict[str, str]:
         """The keys that this marker's model does not use, each with the reason."""
-        found = keys_of_others(self, "outcome", FAMILIES) | keys_of_others(self, "mean", MEANS)
+        named = self if self.mean in MEANS else self.model_copy(update={"mean": "typed"})
+        found = keys_of_others(self, "outcome", FAMILIES)
+        found |= keys_of_others(named, "mean", MEANS | {"typed": TYPED})
         flags_settle = self.at_limit != "censored" and (self.censored_below or self.censored_above)
         if self.lower_limit is None and self.upper_limit is None and not flags_settle:
             found["at_limit"] = "no limit is stated in lower_limit or upper_limit"

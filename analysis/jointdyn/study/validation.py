@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 
 from jointdyn.errors import InputError
 from jointdyn.study.approach import PLUGGING_IN, known_markers
-from jointdyn.study.association import parse_term
+from jointdyn.study.association import is_whole, parse_term
 from jointdyn.study.formulas import formula_names
 from jointdyn.study.messages import nearest
 from jointdyn.study.parts import Event, Marker, variables_of
@@ -51,8 +51,11 @@ def _approach(study: Study) -> Iterator[str]:
     if not (known := known_markers(study)):
         yield (
             f"`{study.approach}` plugs in a marker that is a covariate of another, and no "
-            "`first_rate` names a marker. Name one there, or use joint or separate."
+            "`first_rate` or `mean` names a marker. Name one there, or use joint or separate."
         )
+    for marker in known:
+        if any(other.name in marker.inputs for other in known):
+            yield f"{marker.name} is plugged in, so its own mean cannot hold a marker. Use joint."
     for marker in known if study.approach == "naive" else []:
         if marker.family.link != "identity":
             yield (
@@ -85,13 +88,23 @@ def ignored_keys(study: Study, models: Mapping[str, Study]) -> Iterator[str]:
     for label, model in models.items():
         for name, section in _sections(model).items():
             reasons = section.idle_keys()
-            for key, value in section:
+            for key, value in _settings(section, reasons):
                 setting = (name, key, repr(value))
                 if key not in reasons:
                     used.add(setting)
-                elif value is not None and (setting in typed or _stated(section, [key])):
+                elif "." in key or (
+                    value is not None and (setting in typed or _stated(section, [key]))
+                ):
                     idle.append((setting, label, f"{name}.{key}: {reasons[key]}. Remove the key."))
     return located(((label, why) for setting, label, why in idle if setting not in used), models)
+
+
+def _settings(section: Section, idle: Mapping[str, str]) -> Iterator[tuple[str, object]]:
+    """Each key with its value, and each entry of a mapping that is in use."""
+    for key, value in section:
+        yield key, value
+        if isinstance(value, dict) and key not in idle:
+            yield from ((f"{key}.{entry}", None) for entry in value)
 
 
 def located(problems: Iterable[tuple[str, str]], models: Sized) -> Iterator[str]:
@@ -120,7 +133,7 @@ def _marker(marker: Marker, study: Study) -> Iterator[str]:
     curve = marker.curve
     if not marker.family.has_cdf:
         reason = f"a {marker.outcome} outcome is modelled as recorded, on a linear predictor"
-        keys = _stated(marker, _OF_MEASURING) + ["mean"] * (not curve.is_linear)
+        keys = _stated(marker, _OF_MEASURING) + ["mean"] * (not curve.fits_link(marker.family.link))
         yield from (f"{key}: {reason}. Remove the key." for key in keys)
     lower, upper = marker.lower_limit, marker.upper_limit
     if isinstance(lower, float) and isinstance(upper, float) and lower >= upper:
@@ -190,3 +203,7 @@ def _associations(event: Event, markers: list[Marker]) -> Iterator[str]:
                 )
             elif effect and effect not in (effects := by_name[name].effect_names or [effect]):
                 yield f"{key}: {name} has no effect {effect!r}. {nearest(effect, effects)}"
+            elif is_whole(term) and effect not in by_name[name].curve.whole_values:
+                yield f"{key}: {effect} is no constant of a nonlinear mean. Write {name}.{effect}."
+            elif is_whole(term) and f"{name}.{effect}" in map(str.strip, terms):
+                yield f"{key}: {term} already holds {name}.{effect}. Remove one."

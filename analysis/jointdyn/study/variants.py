@@ -82,7 +82,7 @@ def _assign(mapping: dict[str, Any], key: str, value: Any, section: str) -> None
     markers = {m.get("name"): m for m in mapping["markers"] or [] if isinstance(m, dict)}
     head, _, rest = key.removeprefix("markers.").partition(".")
     node = mapping
-    if head in markers and rest:
+    if is_marker := bool(head in markers and rest):
         node = markers[head]
         head, _, rest = rest.partition(".")
     elif head not in (*mapping, *markers) or head in _ONE_FIT:
@@ -94,7 +94,7 @@ def _assign(mapping: dict[str, Any], key: str, value: Any, section: str) -> None
         if not isinstance(node[head], dict):
             raise InputError(f"{section}: in {key!r}, {head} has no keys of its own.")
         # The keys of these mappings are the user's, and may hold dots.
-        node, free = node[head], head in _FREE_MAPPINGS
+        node, free = node[head], head in _FREE_MAPPINGS and not is_marker
         head, _, rest = (rest, "", "") if free else rest.partition(".")
     node[head] = value
 

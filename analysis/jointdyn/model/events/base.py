@@ -9,7 +9,7 @@ import numpy as np
 
 from jointdyn.model.lazy import pt, regression
 from jointdyn.model.part import Facts, Maths, Part
-from jointdyn.study.association import parse_term
+from jointdyn.study.association import is_whole, parse_term
 from jointdyn.study.priors import law
 
 if TYPE_CHECKING:
@@ -72,7 +72,7 @@ class Cause(Part):
         """The terms of a linear predictor, in LaTeX."""
         terms = maths.covariates(f"{prefix}covariates", r"\gamma", prefix)
         for term in association:
-            kind, marker, _ = parse_term(term)
+            kind, marker, name = parse_term(term)
             effect = r"\tilde{b}" if self.standardises_effects else "b"
             course = f"m_i^{{{maths.word(marker)}}}"
             forms = {
@@ -81,7 +81,8 @@ class Cause(Part):
                 "slope": rf"\frac{{d}}{{dt}} {course}(t)",
                 "area": rf"\frac{{1}}{{t}} \int_0^t {course}(s)\,ds",
             }
-            terms.append(maths.coefficient(r"\alpha", prefix + term) + r"\," + forms[kind])
+            form = f"{maths.word(f'{marker}.{name}')}_i" if is_whole(term) else forms[kind]
+            terms.append(maths.coefficient(r"\alpha", prefix + term) + r"\," + form)
         return terms
 
     def declare(self, context: Context, curves: dict[str, Curve]) -> None:
@@ -188,6 +189,11 @@ class Predictor:
         return self.covariates.at_centre(p) + sum(
             p[key] * p[f"{key}.centre"] for key in self.features
         )
+
+    def shared_average(self, p: Tensors) -> Tensor:
+        """The associations' part at average covariates and effects."""
+        averages = {key: feature.average(p) for key, feature in self.features.items()}
+        return sum((p[key] * x for key, x in averages.items() if x != 0), 0.0)
 
     def gains(self, p: Tensors) -> list[tuple[str, Tensor]]:
         return [

@@ -12,6 +12,7 @@ from jointdyn.model.events.base import Cause, FailureLaw, Predictor, sole_gains
 from jointdyn.model.events.dirichlet_process import DirichletProcess
 from jointdyn.model.lazy import association, pt, regression, special
 from jointdyn.model.part import Maths, PartKeys, one_of
+from jointdyn.study.association import is_whole
 from jointdyn.study.priors import law
 
 if TYPE_CHECKING:
@@ -108,7 +109,7 @@ class FailureTime(Cause):
         terms = self._terms(maths, "event.", self.event.association)
         maths.line(r"\log T_i =", [*terms, r"\varepsilon_i"])
         self.law.write(maths)
-        if self.event.association:
+        if not all(map(is_whole, self.event.association)):
             maths.note("A tilde marks a random effect over its population SD.")
 
     def declare(self, context: Context, curves: dict[str, Curve]) -> None:
@@ -137,7 +138,8 @@ class FailureTime(Cause):
 
     def settle(self, p: Tensors) -> None:
         if self.is_centred:
-            p[INTERCEPT] = p[INTERCEPT] - self.predictor.covariates.at_centre(p)
+            centre = self.predictor.covariates.at_centre(p) + self.predictor.shared_average(p)
+            p[INTERCEPT] = p[INTERCEPT] - centre
         self.law.settle(p)
 
     def hazard_design(self, rows: Rows) -> Tree:
@@ -163,7 +165,8 @@ class FailureTime(Cause):
         """Survival at average effects and covariates."""
         covariates = self.predictor.covariates
         average = {covariates.key: covariates.columns.centre[covariates.used, None]}
-        error = pt.constant(np.log(self.reported_times)) - covariates.value(p, average)
+        shift = covariates.value(p, average) + self.predictor.shared_average(p)
+        error = pt.constant(np.log(self.reported_times)) - shift
         survival = pt.exp(self.law.log_survival(p, error))
         return {f"event.survival[{t:g}]": survival[at] for at, t in enumerate(self.reported_times)}
 

@@ -12,10 +12,12 @@ from jointdyn.study.priors import Law, law
 if TYPE_CHECKING:
     import pandas as pd
 
+    from jointdyn.data.trial import Trial
     from jointdyn.model.parameters import Context
-    from jointdyn.model.regression import Rows
+    from jointdyn.model.regression import Regression, Rows
     from jointdyn.model.tensors import Tensor, Tensors, Tree
     from jointdyn.study.parts import Marker
+    from jointdyn.study.schema import Study
 
 
 class Curve(Part):
@@ -36,6 +38,10 @@ class Curve(Part):
     knots: list[float]
     # Its effects in words, for sentences and labels. `{}` is the marker.
     effect_words: ClassVar[Mapping[str, str]] = {}
+    # Whether it has `slope` and `slope_design`. Other slopes are differences.
+    is_differentiable = False
+    # Whether `jointdyn check` declares it, to ask for its `data_problems`.
+    is_checked_on_data = False
 
     # Set by `declare`: its effects, and the labels of all that move it, other markers' included.
     effects: list[Effect]
@@ -44,6 +50,25 @@ class Curve(Part):
 
     def __init__(self, marker: Marker) -> None:
         self.marker, self.name = marker, marker.name
+
+    @property
+    def title(self) -> str:
+        """As in "a linear mixed model"."""
+        return self.marker.mean
+
+    @property
+    def formulas(self) -> dict[str, str]:
+        return {key: getattr(self.marker, key) for key in self.formula_keys}
+
+    @property
+    def variables(self) -> Sequence[str]:
+        """The covariates and markers that it reads outside its formulas."""
+        return ()
+
+    @property
+    def whole_values(self) -> Sequence[str]:
+        """The effects that an event can take as `value(marker.effect)`."""
+        return ()
 
     @property
     def effect_names(self) -> Sequence[str] | None:
@@ -57,6 +82,14 @@ class Curve(Part):
 
     def problems(self, earlier: Sequence[Marker], named: Mapping[str, Marker]) -> Iterator[str]:
         """Faults in its keys, as `key: why`. `named` has the markers that its formulas name."""
+        return iter(())
+
+    def fits_link(self, link: str) -> bool:
+        """Whether it can be the mean of an outcome that is modelled through this link."""
+        return self.is_linear
+
+    def data_problems(self, trial: Trial, study: Study) -> Iterator[str]:
+        """Its faults on a trial, as `key: why`."""
         return iter(())
 
     def courses(self, *, is_covariate: bool) -> dict[str, dict[str, Any]]:
@@ -85,6 +118,16 @@ class Curve(Part):
         raise NotImplementedError
 
     def value(self, p: Tensors, b: Tensors, design: Tree) -> Tensor:
+        raise NotImplementedError
+
+    def slope_design(self, rows: Rows) -> Tree:
+        raise NotImplementedError
+
+    def slope(self, p: Tensors, b: Tensors, design: Tree) -> Tensor:
+        raise NotImplementedError
+
+    def whole_value(self, effect: Effect) -> tuple[Regression, float]:
+        """What covariates add to the effect and to `p[effect.label]`, and a typical sum."""
         raise NotImplementedError
 
     def shared_design(self, effect: Effect, rows: Rows) -> Tree:

@@ -11,9 +11,11 @@ from pydantic import Field
 
 from jointdyn.data.coarse import CROWD
 from jointdyn.errors import InputError
-from jointdyn.model.lazy import pd, pt, regression, special, splines, tensors
+from jointdyn.model.lazy import pd, pt, splines, tensors
+from jointdyn.model.means import algebra
 from jointdyn.model.means.base import Curve
-from jointdyn.model.part import Effect, Fitted, Maths, Named, PartKeys
+from jointdyn.model.means.nonlinear import Nonlinear
+from jointdyn.model.part import Fitted, Maths, Named, PartKeys
 from jointdyn.study.formulas import is_plain_term
 from jointdyn.study.priors import Law, law
 from jointdyn.study.source import DAYS_IN
@@ -37,13 +39,8 @@ _EFFECTS = {
 }
 
 
-def _unlogged(effect: str) -> str:
-    """An effect's name under `rate_link: identity`."""
-    return effect.replace("log_rate", "rate")
-
-
-class Biexponential(Curve):
-    """log10(exp(level1 - rate1 t) + exp(level2 - rate2 t)), with rates averaged since time 0."""
+class Biexponential(Nonlinear):
+    """Its rates are averages since time 0."""
 
     class Keys(PartKeys):
         first_level: str = "1"
@@ -53,24 +50,23 @@ class Biexponential(Curve):
         rate_link: Literal["log", "identity"] = "log"
         knots: int = Field(3, ge=1, le=12)
 
+    tree = algebra.read("level1 * exp(-(rate1 * time)) + level2 * exp(-(rate2 * time))")
     formula_keys = ("first_level", "first_rate", "second_level", "second_rate")
     marker_keys = ("first_rate",)
     span_days = _SPAN_DAYS
     not_before_zero = "where its decay has not begun"
     has_knots = True
-    effect_words: ClassVar = _EFFECTS | {_unlogged(name): x for name, x in _EFFECTS.items()}
+    effect_words: ClassVar = _EFFECTS | {"rate1": _EFFECTS["log_rate1"]}
 
     def __init__(self, marker: Marker) -> None:
         super().__init__(marker)
         self.log_base = 1.0 if marker.transform == "log" else math.log(10)
         self.is_read_as_log10 = marker.transform == "identity"
         self.has_log_link = marker.rate_link == "log"
-        self.labels = [f"{self.name}.{effect}" for effect in self.effect_names]
-        self.level1, self.rate1, self.level2, self.rate2 = self.labels
-
-    @property
-    def effect_names(self) -> list[str]:
-        return [name if self.has_log_link else _unlogged(name) for name in _EFFECTS]
+        self.outer = "log" if marker.transform == "log" else "log10"
+        self.links = {"level1": "log", "rate1": marker.rate_link}
+        self.links |= {"level2": "log", "rate2": "identity"}
+        self.level1, self.rate1, self.level2, self.rate2 = self.keys.values()
 
     @property
     def units(self) -> str:
@@ -94,7 +90,7 @@ class Biexponential(Curve):
         maths.line(f"m_i(t) = {log}[", phases, "]")
         first_rate = r"\log" * self.has_log_link + r"\lambda_{1i}(t)"
         symbols = ("p_{1i}", first_rate, "p_{2i}", r"\lambda_{2i}(t)")
-        for at, (symbol, key) in enumerate(zip(symbols, self.labels, strict=True), start=1):
+        for at, (symbol, key) in enumerate(zip(symbols, self.keys.values(), strict=True), start=1):
             terms = ["w(t)" if key == self.rate2 else maths.coefficient(r"\beta", key)]
             terms += maths.covariates(f"{key}.covariates", r"\beta", f"{key}:")
             terms += [
@@ -114,30 +110,18 @@ class Biexponential(Curve):
     def declare(self, context: Context, earlier: Mapping[str, Curve]) -> None:
         super().declare(context, earlier)
         name, marker, day = self.name, self.marker, context.days_per_unit
-        self.drivers = {term: earlier[term] for term in marker.inputs if term in earlier}
-        self.breaks = sorted({time for driver in self.drivers.values() for time in driver.breaks})
         rate1 = (math.log(0.3 * day), 0.5) if self.has_log_link else (0.3 * day, 0.15 * day)
         per_span = day / _SPAN_DAYS
 
         self.knots = context.fact(f"{name}.knots", lambda trial: _knots(trial, marker, context))
         level = self.log_base * context.fact(f"{name}.first_value", self._first_value)
-        # For each: its prior's mean and SD, and its start.
-        intercepts = {
-            self.level1: (10, 3, level),
-            self.rate1: (*rate1, rate1[0]),
-            self.level2: (6, 3, level - 3.5),
-        }
-        self.centred = [
-            key
-            for key, numbers in intercepts.items()
-            if regression.declare_intercept(
-                context, key, *numbers, "its value at average covariates"
-            )
-        ]
+        self.declare_intercept(context, "level1", 10, 3, level)
+        self.declare_intercept(context, "rate1", *rate1, rate1[0])
+        self.declare_intercept(context, "level2", 6, 3, level - 3.5)
         labels = [f"{self.rate2}[{knot}]" for knot in range(len(self.knots))]
         priors = [law("normal", 3 * per_span, 4 * per_span)] * len(labels)
         if context.vector(self.rate2, labels, priors, "other", 3 * per_span).has_default_prior():
-            self.centred.append(self.rate2)
+            self.centred.append("rate2")
 
         for driver in self.drivers.values():
             key = f"{self.rate1}:{driver.name}"
@@ -145,21 +129,14 @@ class Biexponential(Curve):
             context.constants[f"{key}.centre"] = np.array(driver.centre)
         first_rate = " - ".join([marker.first_rate, *(f"`{driver}`" for driver in self.drivers)])
         # For each: its formula, and the prior scale of its SD between subjects.
-        quantities = {
-            self.level1: (marker.first_level, 2.0),
-            self.rate1: (first_rate, rate1[1]),
-            self.level2: (marker.second_level, 2.0),
-            self.rate2: (marker.second_rate, 5 * per_span),
+        variation = {
+            "level1": (marker.first_level, 2.0),
+            "rate1": (first_rate, rate1[1]),
+            "level2": (marker.second_level, 2.0),
+            "rate2": (marker.second_rate, 5 * per_span),
         }
-        self.regressions, self.effects = {}, []
-        for key, (formula, scale) in quantities.items():
-            columns = regression.Columns(context, f"{key}.covariates", formula)
-            self.regressions[key] = regression.Regression(
-                context, f"{key}.covariates", columns, f"{key}:", scale / 2
-            )
-            self.effects.append(Effect(name, key.removeprefix(f"{name}."), scale))
-        driven = [label for driver in self.drivers.values() for label in driver.depends_on]
-        self.depends_on = [*driven, *quantities]
+        for parameter, (formula, scale) in variation.items():
+            self.declare_variation(context, parameter, formula, scale, scale / 2)
 
     def _first_value(self, trial: Trial) -> float:
         return float(trial.measurements[self.name].groupby("subject")["value"].first().mean())
@@ -169,40 +146,27 @@ class Biexponential(Curve):
         return law("lognormal", math.log(0.3 * decade), 0.5), decade
 
     def settle(self, p: Tensors) -> None:
-        for key in self.centred:
-            p[key] = p[key] - self.regressions[key].at_centre(p)
-        if self.rate1 in self.centred:
+        super().settle(p)
+        if "rate1" in self.centred:
             for driver in self.drivers:
                 key = f"{self.rate1}:{driver}"
                 p[self.rate1] = p[self.rate1] - p[key] * p[f"{key}.centre"]
 
     def design(self, rows: Rows) -> Tree:
-        design = {"subject": rows.subject, "time": rows.time}
-        design["spline"] = splines.natural_basis(rows.time, self.knots).T
-        for covariates in self.regressions.values():
-            design |= covariates.design(rows)
-        return design | {
-            "drivers": {key: curve.design(rows) for key, curve in self.drivers.items()}
-        }
+        return super().design(rows) | {"spline": splines.natural_basis(rows.time, self.knots).T}
 
-    def _own(self, key: str, p: Tensors, b: Tensors, design: Tree) -> Tensor:
-        return self.regressions[key].value(p, design) + b[key][design["subject"]]
+    def linked(self, name: str, p: Tensors, b: Tensors, design: Tree) -> Tensor:
+        """The first rate also follows earlier markers, and the second a spline of time."""
+        if name == "rate2":
+            return pt.dot(p[self.rate2], design["spline"]) + self.own(name, p, b, design)
+        value = super().linked(name, p, b, design)
+        for term, curve in self.drivers.items() if name == "rate1" else ():
+            value += p[f"{self.rate1}:{term}"] * curve.value(p, b, design["drivers"][term])
+        return value
 
     def rates(self, p: Tensors, b: Tensors, design: Tree) -> tuple[Tensor, Tensor]:
-        first = p[self.rate1] + self._own(self.rate1, p, b, design)
-        for name, curve in self.drivers.items():
-            first += p[f"{self.rate1}:{name}"] * curve.value(p, b, design["drivers"][name])
-        second = pt.dot(p[self.rate2], design["spline"]) + self._own(self.rate2, p, b, design)
+        first, second = (self.linked(name, p, b, design) for name in ("rate1", "rate2"))
         return pt.exp(first) if self.has_log_link else first, second
-
-    def value(self, p: Tensors, b: Tensors, design: Tree) -> Tensor:
-        first, second = (
-            p[level] + self._own(level, p, b, design) - rate * design["time"]
-            for level, rate in zip(
-                (self.level1, self.level2), self.rates(p, b, design), strict=True
-            )
-        )
-        return (second + special.rough_softplus(first - second)) / self.log_base
 
     def rescale(self, named: Named, marker: str, shift: float, factor: float) -> None:
         if marker in self.drivers:

@@ -1,0 +1,31 @@
+# Tumour growth and death in 203 subjects of the OAK lung cancer trial, as the R package jmpost has
+# them. Sizes and deaths were linked by approximate matching of two anonymised supplements, so this
+# study tests software and is no evidence about the trial.
+name: oak
+title: Three tumour curves and death in OAK (a test of software, and no evidence about the trial)
+seed: 2017
+data:
+  visits: dataset:oak_sizes
+  subjects: dataset:oak_survival
+  id: id
+  time: year
+  time_unit: year
+  levels: {arm: [Docetaxel, MPDL3280A]}
+markers:
+  - name: sld
+    value: sld
+    transform: log
+    lower_limit: 5
+    at_limit: measured
+    mean: stein_fojo
+    parameters:
+      shrink: {fixed: arm}
+      growth: {fixed: arm}
+event:
+  time: os_time
+  status: os_event
+  model: proportional_hazards
+  covariates: ecog
+  association: [value(sld.log_growth)]
+variants:
+  sld.mean: [stein_fojo, generalised_stein_fojo, claret]

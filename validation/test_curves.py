@@ -1,0 +1,103 @@
+"""Nonlinear means on public trials. With -s, it prints what it compared.
+
+OAK's sizes and deaths were linked by approximate matching. It tests software, and is no evidence
+about the trial.
+"""
+
+import numpy as np
+import pytest
+import rdata
+import yaml
+from agreement import REFERENCE, assert_agrees, distances
+from designs import shipped_study
+from manual import blocks
+
+import jointdyn
+from jointdyn.data.sources import DATASETS, RawFile, locate
+from jointdyn.errors import InputError
+
+FRAILTYPACK = "cran/frailtypack/44379eb6283166f39be814b9fe733ce22362cc4a"
+COLORECTAL = {
+    "colorectalLongi": "b356202fc0c9e8c77ae7faadfc796f5abf643d769035669dba9ee8c0b334b2ff",
+    "colorectal": "65cd6fd5a97cbaab6742ceda6df32ba92c12ed5dba4a793526ca6bc05ef8966c",
+}
+
+
+def located(file):
+    try:
+        return locate(file)
+    except InputError as error:
+        pytest.skip(f"public data are unavailable: {error}")
+
+
+def fitted(study, **options):
+    fit = jointdyn.fit(study, cores=1, compare=False, **options)
+    keys = ("max_r_hat", "min_ess_bulk", "divergences")
+    print({key: fit.diagnostics[key] for key in keys}, fit.diagnostics["attempts"][-1]["draws"])
+    assert fit.converged
+    return fit
+
+
+def test_oak_agrees_with_stan(public_study):
+    public_study("oak")
+    summary = fitted(REFERENCE / "oak.yaml").summary
+    print("most SDs apart", distances(summary, "oak")[0].max().round(2).to_dict())
+    assert_agrees(summary, "oak")
+
+
+def test_oak_in_days_and_centimetres_has_the_same_posterior(public_study):
+    public_study("oak")
+    study = shipped_study("oak") | {"variants": {}, "primary": None}
+    first = fitted(study).summary.set_index("parameter")
+    study["data"] |= {"time": "year * 365.25", "time_unit": "day"}
+    study["event"] |= {"time": "os_time * 365.25"}
+    study["markers"][0] |= {"value": "sld / 10", "lower_limit": 0.5}
+    second = fitted(study).summary.set_index("parameter").drop("event.Intercept")
+    second.loc["sld.log_size0", "mean"] += np.log(10)
+    second.loc[["sld.log_shrink", "sld.log_growth"], "mean"] += np.log(365.25)
+    apart = ((second["mean"] - first["mean"]) / first["sd"]).dropna().abs()
+    print("most SDs apart", apart.max().round(2))
+    assert len(apart) == 15
+    assert apart.max() < 0.2
+
+
+def test_theophylline_agrees_with_nlmixr2():
+    """Its README's SAEM fit, as estimate and standard error. It gives none for sigma."""
+    located(DATASETS["theophylline"])
+    [text] = (text for text in blocks("curves.md", "yaml") if "theophylline" in text)
+    ours = fitted(yaml.safe_load(text)).summary.set_index("parameter")
+    published = {
+        "drug.log_absorption": (0.454, 0.196),
+        "drug.log_clearance": (1.02, 0.085),
+        "drug.log_volume": (3.45, 0.045),
+        "drug.sigma": (0.693, ours.loc["drug.sigma", "sd"]),
+    }
+    print(ours.loc[[*published], ["mean", "sd"]].round(3))
+    for name, (estimate, error) in published.items():
+        assert abs(ours.loc[name, "mean"] - estimate) < error / 2
+
+
+@pytest.mark.filterwarnings("ignore:Unknown encoding")
+@pytest.mark.parametrize("transform", ["log", "identity"])
+@pytest.mark.parametrize("mean", ["stein_fojo", "generalised_stein_fojo", "claret"])
+def test_a_colorectal_trial_converges_on_default_priors(mean, transform):
+    """150 subjects of FFCD 2000-05 (Ducreux et al., 2011), as the R package frailtypack has them."""
+    tables = []
+    for name, digest in COLORECTAL.items():
+        url = f"https://raw.githubusercontent.com/{FRAILTYPACK}/data/{name}.rda"
+        tables.append(rdata.read_rda(located(RawFile(f"{name}.rda", None, url, digest)))[name])
+    sizes, episodes = tables
+    # Undoing a Box-Cox transform gives centimetres. A complete response is under any lesion's size.
+    sizes["size"] = ((0.3 * sizes["tumor.size"] + 1).abs() ** (1 / 0.3)).round(6)
+    marker = {"name": "sld", "value": "size", "transform": transform, "mean": mean}
+    marker |= {"lower_limit": 0.5, "at_limit": "measured"}
+    marker["parameters"] = {"shrink": {"fixed": "treatment"}, "growth": {"fixed": "treatment"}}
+    event = {"time": "time1", "status": "state", "model": "proportional_hazards"}
+    study = {
+        "name": "colorectal",
+        "data": {"id": "id", "time": "year", "time_unit": "year"},
+        "markers": [marker],
+        "event": event | {"association": ["value(sld.log_growth)"]},
+    }
+    last = episodes.groupby("id").last().reset_index()[["id", "time1", "state"]]
+    fitted(study, visits=sizes, subjects=last)
