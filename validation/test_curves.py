@@ -81,7 +81,7 @@ def test_theophylline_agrees_with_nlmixr2():
 @pytest.mark.parametrize("transform", ["log", "identity"])
 @pytest.mark.parametrize("mean", ["stein_fojo", "generalised_stein_fojo", "claret"])
 def test_a_colorectal_trial_converges_on_default_priors(mean, transform):
-    """150 subjects of FFCD 2000-05 (Ducreux et al., 2011), as the R package frailtypack has them."""
+    """150 subjects of FFCD 2000-05 (Ducreux et al., 2011), from the R package frailtypack."""
     tables = []
     for name, digest in COLORECTAL.items():
         url = f"https://raw.githubusercontent.com/{FRAILTYPACK}/data/{name}.rda"
