@@ -52,11 +52,11 @@ def assert_as_by_hand(found, joint, without=()):
     assert found[exact] == pytest.approx(expected[exact], abs=1e-3)
 
 
-def with_means(joint):
+def with_means(joint, of_cd4=OF_CD4):
     """The trial after a first step whose posterior means are the joint model's own values."""
     named = joint.population.named({key: x[None] for key, x in joint.p.items()})
     columns = {column("mean", label): x[0] for label, x in named.items()}
-    effects = zip(joint.model.effect_labels[:OF_CD4], joint.effects, strict=False)
+    effects = zip(joint.model.effect_labels[:of_cd4], joint.effects, strict=False)
     columns |= {column("effect", label): effect for label, effect in effects}
     return replace(joint.trial, covariates=joint.trial.covariates.assign(**columns))
 
@@ -104,6 +104,19 @@ def test_the_second_step_plugs_into_hazards(joint, term):
     hazards = Toy(override(joint.model.study, {"event": event}), joint.trial)
     _, found = likelihoods(hazards, with_means(hazards), {"approach": "two_step"})
     assert found == pytest.approx(hazards.log_likelihoods()[1:])
+
+
+@pytest.mark.parametrize("term", ["cd4.time", "cd4.log_sigma"])
+def test_the_second_step_plugs_in_own_variability_and_sds_by_arm(joint, term):
+    changes = {"cd4.random_sigma": True, "cd4.sd_by": "arm", "event.association": [term]}
+    covariates = joint.trial.covariates.assign(arm=lambda x: pd.Categorical(x.index % 2))
+    trial = replace(joint.trial, covariates=covariates)
+    both = Toy(override(joint.model.study, changes), trial)
+    trial = with_means(both, OF_CD4 + 1)
+    model = JointModel.for_trial(override(both.model.study, {"approach": "two_step"}), trial)
+    p = both.p | {SD: both.p[SD][OF_CD4 + 1 :]}
+    found = Evaluator(model).log_likelihoods(p, both.effects[OF_CD4 + 1 :], model.data(trial))
+    assert found == pytest.approx(both.log_likelihoods()[1:])
 
 
 def test_the_separate_fit_has_no_association(joint):

@@ -25,6 +25,15 @@ MODELS = {
     "gamma": (GENERAL | {"baseline": "gamma"}, {"fixed": "ns(time, df=2) + scale(age)"}),
     "power": (GENERAL | {"baseline": "power_generalised_weibull"}, {}),
     "generalised": (GENERAL | {"baseline": "generalised_gamma"}, {}),
+    "spread": (
+        FAILURE | {"association": ["y.time", "y.log_sigma"]},
+        {"error": "skew_normal", "error_size": "combined", "log_sigma": "age + time"}
+        | {"random_sigma": True, "sd_by": "arm"},
+    ),
+    "shared spread": (
+        GENERAL | {"baseline": "lognormal"},
+        {"error_size": "proportional", "sd_by": {"time": "arm"}},
+    ),
 }
 every_model = pytest.mark.parametrize("name", MODELS)
 

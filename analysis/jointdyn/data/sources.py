@@ -79,6 +79,19 @@ DATASETS = {
         "theo_sd.rda",
         "394c4c2a669a97648ff2d87d16f96abd344784e3c2567bc6485e8f32586bf220",
     ),
+    # Simulated by the authors of the R package JMH.
+    "variability": _public(
+        "shanpengli/JMH",
+        "7a69edb461f6b085194e03e69469c1a9486e935b",
+        "ydata.rda",
+        "3a462a686bac933d581fca849c2fba856f3e2787571d7eb51f063df48f6d9690",
+    ),
+    "variability_events": _public(
+        "shanpengli/JMH",
+        "7a69edb461f6b085194e03e69469c1a9486e935b",
+        "cdata.rda",
+        "9aa0c6673a974501124be85ee77e8db874dbd579357007af62e6c80f4b317c65",
+    ),
 }
 
 # Every key of a marker or the event that preparation reads: first those that name columns.
