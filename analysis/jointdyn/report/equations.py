@@ -62,12 +62,12 @@ def _effects(model: Study, markers: list[Marker]) -> Html:
     notes = []
     if markers[1:] and len(apart) < len(markers):
         notes.append(f"Those of different markers are {model.effects}.")
-        notes += [f"But each of {name}'s is independent of all the others." for name in apart]
+        notes += [f"Each effect of {name} is independent of every other effect." for name in apart]
     for marker in markers:
-        by = marker.sd_by if isinstance(marker.sd_by, dict) else {"": marker.sd_by}
+        by = {"": marker.sd_by} if isinstance(marker.sd_by, str) else marker.sd_by or {}
         for effect, factor in by.items():
-            which = f"{marker.name}.{effect}" if effect else f"Each effect of {marker.name}"
-            notes += [f"{which} has an SD for each level of {factor}."] if factor else []
+            which = f"The effect {effect}" if effect else "Each effect"
+            notes.append(f"{which} of {marker.name} has an SD for each level of {factor}.")
     if any(marker.sd_by for marker in markers):
         notes.append("Where no level is named, an SD is the root mean square of the levels' SDs.")
     text = "Each subject's random effects {} {}. {}"

@@ -25,6 +25,13 @@ LOG_SIGMA = "log_sigma"
 # The scales of default priors: on an error's SD over the mean; on what a column's spread does to
 # the log of that SD; and on how that log varies between subjects.
 _LARGE_SHARE, _LARGE_CHANGE, _LARGE_VARIATION = 0.5, 1.0, 0.75
+_MEANINGS = {
+    "proportional": "The errors' scale <i>&sigma;</i> is a share of the mean.",
+    "combined": (
+        "The errors' scale is <i>&sigma;</i> at a mean of 0, and tends to a share <i>&rho;</i> of "
+        "a large mean."
+    ),
+}
 
 
 class SizeKeys(PartKeys):
@@ -77,7 +84,7 @@ class ErrorSize:
             )
 
     def write(self, maths: Maths) -> None:
-        """The equation of the stretch, s_{ij}."""
+        """The equation of the stretch, s_{ij}, and what its parameters mean."""
         factors = []
         if self.kind == "proportional":
             factors.append(r"\text{|}m_i(t_{ij})\text{|}")
@@ -89,6 +96,15 @@ class ErrorSize:
         maths.line("s_{ij} = " + r"\,".join(factors + [r"\exp v_i(t_{ij})"] * bool(terms)))
         if terms:
             maths.line("v_i(t) =", terms)
+        notes = [_MEANINGS[self.kind]] if self.kind in _MEANINGS else []
+        notes += ["Each exp <i>&tau;</i> is a ratio of the errors' sizes."] * self.has_formula
+        if self.is_random:
+            notes.append(
+                "The random effect in <i>v</i> is the subject's own variability: the log of the "
+                "size of their errors over a typical subject's."
+            )
+        if notes:
+            maths.note(" ".join(notes))
 
     def error_prior(self, curve: Curve) -> tuple[Law, float]:
         """Sigma's default prior, and a large value of it."""
