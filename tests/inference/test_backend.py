@@ -13,7 +13,7 @@ from jointdyn.shipped import shipped
 PUBLIC = {"pytensor"} | {
     f"pytensor.{module}" for module in ("tensor", "scalar", "gradient", "graph", "graph.replace")
 }
-LIBRARIES = ("pytensor", "numba", "nutpie")
+LIBRARIES = ("pytensor", "numba")
 
 
 def private_names(source):
@@ -48,7 +48,6 @@ def test_private_names_are_used_in_the_backend_alone():
     "source",
     [
         "import numba",
-        "from nutpie.compile_pymc import CompiledPyMCModel",
         "from pytensor.link.numba.cache import NUMBA_CACHE_PATH",
         "import pytensor; pytensor.compile.mode.get_mode",
         "import pytensor.tensor as pt; pt._shared",
@@ -85,7 +84,7 @@ def test_edited_or_flushed_code_is_not_served(tmp_path):
 
 def test_another_process_reuses_a_kernel_unless_its_processor_differs(tmp_path):
     script = (
-        "from jointdyn.model.kernels import rough_softplus as f\n"
+        "from jointdyn.model.kernels import log_normal_cdf as f\n"
         "f(0.0), print(len(f.stats.cache_hits))"
     )
 

@@ -1,6 +1,5 @@
 """Everything here shares one model structure, so that it is compiled once."""
 
-import gc
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +12,7 @@ from toy_model import CURRENT, Toy, toy_study, toy_trial
 from jointdyn.assessment.criteria import criteria_tables
 from jointdyn.assessment.draws import Fitted
 from jointdyn.data.trial import episodes_of
-from jointdyn.inference import leave_one_out, pilot
+from jointdyn.inference import chains, leave_one_out, pilot
 from jointdyn.inference.fit import fit_model
 from jointdyn.inference.marginal import Integrator
 from jointdyn.inference.sampling import Run
@@ -88,16 +87,6 @@ def test_the_compiled_gradient_is_pymcs_own(toy, target):
     np.testing.assert_allclose(d_w, numeric(chain_rule)(toy.w, slopes), rtol=1e-9)
 
 
-@pytest.mark.parametrize("collects", [False, True])
-def test_compiling_leaves_the_garbage_collector_as_it_was(toy, target, collects):
-    (gc.enable if collects else gc.disable)()
-    try:
-        Target(toy.population, toy.trial)
-        assert gc.isenabled() == collects
-    finally:
-        gc.enable()
-
-
 def test_the_compiled_density_is_the_pymc_model_with_its_jacobians(toy, target, whitening):
     rng, population = np.random.default_rng(1), toy.population
     x, z = rng.standard_normal(population.size), rng.standard_normal(target.shape)
@@ -108,8 +97,9 @@ def test_the_compiled_density_is_the_pymc_model_with_its_jacobians(toy, target, 
     model = remove_value_transforms(readable_model(population, toy.trial))
     point = point_of(model, variables)
     point["effects"] = target.effects(whitening, w[None], z[None])[0].T
-    inputs = [array[0] for array in target.whitening_inputs(w[None])]
-    volume = np.linalg.slogdet(whitening.normals(*inputs)[1])[1].sum()
+    units = np.eye(len(z))[..., None]
+    columns = target.effects(whitening, np.tile(w, (len(z), 1)), z + units) - point["effects"].T
+    volume = np.linalg.slogdet(columns.T)[1].sum()
     expected = model.compile_logp(mode="FAST_COMPILE")(point)
 
     density = target.whitened(whitening)
@@ -209,24 +199,14 @@ def test_too_few_draws_are_doubled_within_the_budget_whatever_the_cores():
     assert not np.array_equal(other.draws("y.time"), one.draws("y.time"))
 
 
-def test_divergences_restart_with_a_smaller_step(target):
+def test_divergences_restart_with_a_smaller_step(target, monkeypatch):
+    monkeypatch.setattr(chains, "_HALVINGS", 0)
     reckless = Sampler(warmup=60, draws=200, max_draws=200, target_accept=0.2)
     run = Run(target, reckless, seed=1, cores=2, say=print)
     run.sample(100)
     first, *_, last = run.attempts
     assert first["divergences"] > 0 == last["divergences"]
     assert last["step"] < 0.6 * first["step"]
-
-
-def test_a_condemned_attempt_ends_early_at_a_draw_that_no_clock_decides(target):
-    reckless = Sampler(warmup=60, draws=1200, max_draws=1200, target_accept=0.2, restarts=1)
-    runs = [Run(target, reckless, seed=1, cores=cores, say=print) for cores in (1, 2)]
-    one, two = (run.sample(100)[0].chains for run in runs)
-    first, last = runs[0].attempts
-    assert first["divergences"] > 0
-    assert first["draws"] < last["draws"] == 1200
-    np.testing.assert_array_equal(one.x, two.x)
-    np.testing.assert_array_equal(one.z, two.z)
 
 
 def test_a_coarse_quadrature_is_refined_until_it_no_longer_matters(toy):

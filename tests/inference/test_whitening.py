@@ -1,52 +1,47 @@
 import numpy as np
 import pytensor.tensor as pt
 
-from jointdyn.inference.whitening import Whiten, Whitening
-from jointdyn.model.tensors import numeric
+from jointdyn.inference.backend.compiled import Program
+from jointdyn.inference.whitening import whiten
+from jointdyn.model.tensors import numeric, placeholder
 
 RNG = np.random.default_rng(0)
 FACTORS, SIZE, SUBJECTS = 2, 4, 5
-ROOTS = RNG.standard_normal((FACTORS, SIZE, SIZE, SUBJECTS))
-WHITENING = Whitening(
-    np.zeros(3),
-    np.eye(3),
-    np.einsum("fjmi,fkmi->fjki", ROOTS, ROOTS, order="C"),
-    RNG.standard_normal((FACTORS, SIZE, SUBJECTS)),
-    RNG.standard_normal((3, SIZE, SUBJECTS)),
-    np.array([0, 1, 1, 0, 1], np.int32),
-    np.array([[0, 0], [0, 2], [1, 2]], np.int32),
-)
+ROOTS = RNG.standard_normal((FACTORS + 1, SIZE, SIZE, SUBJECTS))
+*CURVATURE, PRECISION = np.einsum("fjmi,fkmi->fjki", ROOTS, ROOTS)
+OFFSET, SLOPES = (RNG.standard_normal((count, SIZE, SUBJECTS)) for count in (FACTORS, 3))
+PLACES = np.array([[0, 0], [0, 2], [1, 2]], np.int32)
+FIXED = [np.array(CURVATURE), OFFSET, SLOPES, PLACES]
 POINT = [
-    np.vstack([np.cov(RNG.standard_normal((SIZE, 9))) for _ in range(2)]),
+    RNG.standard_normal((SIZE, SUBJECTS)),
+    PRECISION,
     RNG.standard_normal((FACTORS, SIZE)) * [[1, 1, 1, 1], [0, 1, 0, 1]],
     RNG.standard_normal(3),
-    RNG.standard_normal((SIZE, SUBJECTS)),
 ]
 
 
 def test_each_subject_gets_the_normal_law_that_the_quadratic_factors_imply():
-    precision, loadings, features, _ = POINT
-    score = WHITENING.offset.copy()
-    for (factor, feature), slope in zip(WHITENING.places, WHITENING.slopes, strict=True):
+    z, precision, loadings, features = POINT
+    score = OFFSET.copy()
+    for (factor, feature), slope in zip(PLACES, SLOPES, strict=True):
         score[factor] += features[feature] * slope
-    own = precision.reshape(-1, SIZE, SIZE)[WHITENING.group]
-    total = own + np.einsum("fj,fjki,fk->ijk", loadings, WHITENING.curvature, loadings)
-    covariance = np.linalg.inv(total)
-    mean, root = WHITENING.normals(precision, loadings, features)
-    np.testing.assert_allclose(mean, np.einsum("ijk,fk,fki->ij", covariance, loadings, score))
-    np.testing.assert_allclose(root @ root.mT, covariance)
+    total = precision.T + np.einsum("fj,fjki,fk->ijk", loadings, CURVATURE, loadings)
+    mean = np.einsum("ijk,fk,fki->ji", np.linalg.inv(total), loadings, score)
+    effects, log_jacobian = numeric(whiten)(*POINT, *FIXED)
+    np.testing.assert_allclose(np.vecmat((effects - mean).T, np.linalg.cholesky(total)), z.T)
+    np.testing.assert_allclose(log_jacobian, -np.linalg.slogdet(total)[1] / 2)
 
 
-def test_the_adjoint_matches_finite_differences():
+def test_the_compiled_adjoint_matches_finite_differences():
     def objective(*point):
-        effects, log_volumes, *_ = Whiten()(*point, *WHITENING.subject_arrays())
-        value = pt.sin(effects).sum() + (log_volumes * np.arange(SUBJECTS)).sum()
-        return value, pt.grad(value, list(point))
+        effects, log_volumes = whiten(*point, *FIXED)
+        return pt.sin(effects).sum() + (log_volumes * np.arange(SUBJECTS)).sum()
 
+    inputs = {placeholder(array): array.shape for array in POINT}
+    gradients = Program(pt.grad(objective(*inputs), list(inputs)), inputs, {})(*POINT)
     evaluate = numeric(objective)
-    for at, gradient in enumerate(evaluate(*POINT)[1]):
-        # A loading of 0 marks an effect that a factor never depends on.
-        step = 1e-6 * RNG.standard_normal(gradient.shape) * (POINT[at] != 0)
+    for at, gradient in enumerate(gradients):
+        step = 1e-6 * RNG.standard_normal(gradient.shape)
         up, down = ([*POINT[:at], POINT[at] + s * step, *POINT[at + 1 :]] for s in (1, -1))
-        change = (evaluate(*up)[0] - evaluate(*down)[0]) / 2
+        change = (evaluate(*up) - evaluate(*down)) / 2
         np.testing.assert_allclose((gradient * step).sum(), change, rtol=1e-6)

@@ -104,7 +104,7 @@ def test_a_caption_a_figure_or_the_comparison(space, tmp_path, file, steps):
 
 
 def test_a_package_version(space, everything):
-    pretend_installed(space, "nutpie", "0.0.1")
+    pretend_installed(space, "llvmlite", "0.0.1")
     assert space.would_run() == everything - {"data/study"}
 
 

@@ -54,7 +54,7 @@ def test_a_fit_uses_no_later_stage():
     stages = {file.split("/")[1] for file in code}
     assert {"model", "inference"} <= stages
     assert not stages & {"assessment", "figures", "report", "simulation", "audit", "cli"}
-    assert {"pymc", "pytensor", "nutpie", "numba", "llvmlite", "numpy"} <= packages.keys()
+    assert {"pymc", "pytensor", "numba", "llvmlite", "numpy"} <= packages.keys()
     assert "matplotlib" not in packages
 
 

@@ -7,7 +7,7 @@ import xarray as xr
 from arviz_stats.base import array_stats
 from scipy.special import logsumexp
 
-from jointdyn.inference.backend.chains import Settings
+from jointdyn.inference.chains import Settings
 from jointdyn.inference.diagnostics import pareto_k_limit, summarise
 from jointdyn.inference.marginal import FEWEST_POINTS, Integrator
 from jointdyn.inference.sampling import Run, named_draws

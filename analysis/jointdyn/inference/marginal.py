@@ -9,7 +9,8 @@ reciprocal unbiased, which is what leave-one-out weights and bridge sampling ave
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
+from typing import Any
 
 import numpy as np
 from arviz_stats.base import array_stats
@@ -20,7 +21,7 @@ from jointdyn.inference.target import Target
 from jointdyn.inference.whitening import Whitening
 from jointdyn.model.evaluator import Evaluator
 from jointdyn.model.population import one_draw
-from jointdyn.model.tensors import Array, Arrays, Tree, as_array, leaves, map_tree
+from jointdyn.model.tensors import Array, Tree, leaves
 
 _LOGISTIC_SCALE = 0.62
 _NUMBERS_AT_ONCE = 1_500_000  # in one chunk's data, which then stay in the processor's cache
@@ -103,30 +104,28 @@ class Integrator:
 
     def _estimates(self, w: Array, points: Array, offsets_of: Callable[[Array], Array]) -> Array:
         """The lattice's shifts are made for a chunk of subjects at a time, to save memory."""
-        target, model = self.target, self.target.model
-        values = target.population.values_at(w)
-        draws = [one_draw(values, draw) for draw in range(len(w))]
-        precision, loadings, features = target.whitening_inputs(w)
-        loadings = loadings * (np.arange(len(model.factors)) < self.factors)[:, None]
-
+        target, whitening = self.target, self.whitening.of_first(self.factors).in_own_coordinates()
         result = np.full((2, len(w), len(points)), np.nan)
         for chunk, count in self._chunks(points):
-            data, grid = self._copied_data(chunk, count), lattice(count, target.shape[0]).T
-            whitening, shift, root = self.whitening.take(chunk), self.shift[chunk], self.root[chunk]
-            offsets = offsets_of(chunk)
-            for draw, p in enumerate(draws):
-                mean, factor = whitening.normals(precision[draw], loadings[draw], features[draw])
-                centre, u = mean + np.matvec(factor, shift), grid + offsets[draw, ..., None]
-                result[:, draw, chunk] = self._integrate(
-                    p, data, centre, factor @ root, u - (u >= 1)
+            copies = np.repeat(chunk, count)
+            density = target.by_subject(whitening.take(copies), self._copied_data(copies))
+            grid, offsets = lattice(count, target.shape[0]).T, offsets_of(chunk)
+            for draw, at in enumerate(w):
+                u = grid + offsets[draw, ..., None]
+                result[:, draw, chunk] = _integrate(
+                    partial(density, at), self.shift[chunk], self.root[chunk], u - (u >= 1)
                 )
         if "entry" in target.data:
-            result += [self.evaluator.entry_correction(p, target.data, len(points)) for p in draws]
+            values, correction = target.population.values_at(w), self.evaluator.entry_correction
+            result += [
+                correction(one_draw(values, draw), target.data, len(points))
+                for draw in range(len(w))
+            ]
         return result
 
-    def _copied_data(self, subjects: Array, copies: int) -> Tree:
+    def _copied_data(self, subjects: Array) -> Tree:
         """Each point is evaluated as one more subject."""
-        model, trial = self.target.model, self.target.trial.take(np.repeat(subjects, copies))
+        model, trial = self.target.model, self.target.trial.take(subjects)
         if self.factors <= len(model.markers):
             # All that the markers' parts know of the event is that it had not come by entry.
             entered = None
@@ -135,24 +134,7 @@ class Integrator:
             trial = replace(trial, episodes=entered)
         data = model.data(trial, self.target.resolution, with_entry=False)
         data["markers"] = dict(list(data["markers"].items())[: self.factors])
-        return map_tree(lambda _, array: as_array(array), data)
-
-    def _integrate(self, p: Arrays, data: Tree, centre: Array, scale: Array, u: Array) -> Array:
-        """Over effects = centre + scale logit(u), for `u` by subject, effect and point."""
-        u = u.clip(1e-16, 1 - 1e-16)
-        log_u, log_rest = np.log(u), np.log(1 - u)
-        effects = centre[..., None] + scale @ (log_u - log_rest)
-        effects = effects.swapaxes(0, 1).reshape(u.shape[1], -1)
-        joint = self.evaluator.log_likelihoods(p, effects, data).sum(axis=0)
-        joint += self.evaluator.effects_log_density(p, effects, data.get("group"))
-        log_weights = joint.reshape(len(u), -1) - (log_u + log_rest).sum(axis=1)
-        # Far in a proposal's tail the arithmetic can fail. Such a point weighs nothing.
-        log_weights = np.where(log_weights < np.inf, log_weights, -np.inf)
-        own, others = log_weights[:, 0], log_weights[:, 1:]
-        peak = others.max(axis=1).clip(-1e300)
-        rest = peak + np.log(np.exp(others - peak[:, None]).sum(axis=1).clip(1))
-        totals = np.logaddexp(rest, [own, np.minimum(own, peak)])
-        return totals + np.linalg.slogdet(scale)[1] - math.log(u.shape[2])
+        return data
 
     def errors(self, w: Array, points: Array, rng: np.random.Generator) -> Array:
         """Each subject's Monte Carlo SD at one draw, from repeating the integral at `w`."""
@@ -167,6 +149,21 @@ class Integrator:
             pending &= ~(self.errors(w, points * pending, rng) <= _TARGET_ERROR)
             points[pending] = more
         return points
+
+
+def _integrate(density: Callable[[Array], Any], shift: Array, root: Array, u: Array) -> Array:
+    """Over z = shift + root logit(u), for `u` by subject, effect and point."""
+    u = u.clip(1e-16, 1 - 1e-16)
+    z = shift[..., None] + root @ np.log(u / (1 - u))
+    [joint] = density(z.swapaxes(0, 1).reshape(u.shape[1], -1))
+    log_weights = joint.reshape(len(u), -1) - np.log(u * (1 - u)).sum(axis=1)
+    # Far in a proposal's tail the arithmetic can fail. Such a point weighs nothing.
+    log_weights = np.where(log_weights < np.inf, log_weights, -np.inf)
+    own, others = log_weights[:, 0], log_weights[:, 1:]
+    peak = others.max(axis=1).clip(-1e300)
+    rest = peak + np.log(np.exp(others - peak[:, None]).sum(axis=1).clip(1))
+    totals = np.logaddexp(rest, [own, np.minimum(own, peak)])
+    return totals + np.log(np.diagonal(root, axis1=1, axis2=2)).sum(axis=1) - math.log(u.shape[2])
 
 
 def log_evidence(

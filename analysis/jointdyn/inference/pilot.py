@@ -6,12 +6,11 @@ from dataclasses import replace
 import numpy as np
 from scipy import linalg, optimize
 
-from jointdyn.inference.backend.compiled import Bound
-from jointdyn.inference.target import Target
+from jointdyn.inference.target import Density, Target
 from jointdyn.inference.whitening import Whitening
 from jointdyn.model.tensors import Array
 
-_STEP, _ROUNDING = 1e-5, 1e-11
+_STEP = 1e-5
 # The spread of z in each round. Starting narrow keeps the first curvatures near the start.
 _SPREADS = (0.3, 0.5, 0.7, 1.0, 1.0, 1.0)
 
@@ -20,6 +19,8 @@ def approximate(target: Target, rng: np.random.Generator) -> Whitening:
     """Alternate between subjects and population, as in a variational fit of a normal law."""
     centre, steps = target.population.start()
     whitening = target.non_centred(centre, np.diag(steps))
+    places = _places(target, whitening, rng)
+    whitening = replace(whitening, places=places, slopes=np.zeros((len(places), *target.shape)))
     pairs = 2 if target.shape[1] < 200 else 1
     for spread in _SPREADS:
         half = spread * rng.standard_normal((pairs, *target.shape))
@@ -30,46 +31,54 @@ def approximate(target: Target, rng: np.random.Generator) -> Whitening:
     return whitening
 
 
+def _places(target: Target, whitening: Whitening, rng: np.random.Generator) -> Array:
+    """Each factor with each coordinate that it depends on, as seen at a point near the start."""
+    w = whitening.coordinates(0.1 * rng.standard_normal(target.population.size))
+    [effects] = target.effects(whitening, w[None], 0.1 * rng.standard_normal((1, *target.shape)))
+    none, *each = (target.natural(at)(w, effects)[1] for at in range(-1, len(target.model.factors)))
+    depends = (np.array(each) != none) & ~target.population.is_exchangeable
+    return np.argwhere(depends).astype(np.int32)
+
+
 def linearise(target: Target, whitening: Whitening, w: Array, effects: Array) -> Whitening:
     """Each factor's average curvature and score at these points, by finite differences."""
-    free = np.flatnonzero(~target.population.is_exchangeable)
-    steps = np.diag(_STEP * np.linalg.norm(whitening.axes, axis=1))[free]
-    # Each point, and then that point after a step in each free coordinate.
+    steps = np.diag(_STEP * np.linalg.norm(whitening.axes, axis=1))
+    # Each point, and then that point after a step in each coordinate.
     stencils = w[:, None] + np.vstack([np.zeros_like(w[0]), steps])
     precision, loadings, features = (
         array.reshape(*stencils.shape[:2], *array.shape[1:])
         for array in target.whitening_inputs(stencils.reshape(-1, w.shape[1]))
     )
-    effect_sd = np.diagonal(precision[:, 0], axis1=1, axis2=2).mean(axis=0) ** -0.5
-    features = features[..., free]
+    effect_sd = np.diagonal(precision[:, 0], axis1=1, axis2=2).mean(axis=(0, 1)) ** -0.5
     rises = (np.diagonal(features[:, 1:], axis1=1, axis2=2) - features[:, 0]).mean(axis=0)
 
-    curvatures, offsets, slopes, places = [], [], [], []
+    curvatures, offsets, slopes = [], [], []
     for factor in range(len(target.model.factors)):
-        points = zip(stencils, loadings[:, :, factor], effects, features[:, 0], strict=True)
+        own = whitening.places[whitening.places[:, 0] == factor, 1]
+        rows = np.r_[0, 1 + own]
+        points = zip(
+            stencils[:, rows], loadings[:, rows, factor], effects, features[:, 0, own], strict=True
+        )
         if not (means := _mean_differences(target.natural(factor), points, _STEP * effect_sd)):
             return whitening
         score, curvature, change, eta, feature = means
         scale = effect_sd * np.abs(loadings[:, 0, factor]).mean(axis=0)
         curvature = _positive_part(curvature, np.where(scale > 0, scale, 1))
-        active = np.flatnonzero(change.any(axis=(1, 2)))
-        slope = change[active] / rises[active, None, None]
+        slope = change / rises[own, None, None]
         offset = score + np.einsum("jki,ki->ji", curvature, eta)
-        offsets.append(offset - np.tensordot(feature[active], slope, 1))
+        offsets.append(offset - np.tensordot(feature, slope, 1))
         curvatures.append(curvature)
         slopes.append(slope)
-        places += [(factor, coordinate) for coordinate in free[active]]
     return replace(
         whitening,
-        curvature=np.ascontiguousarray(curvatures),
-        offset=np.ascontiguousarray(offsets),
+        curvature=np.array(curvatures),
+        offset=np.array(offsets),
         slopes=np.concatenate(slopes),
-        places=np.array(places, np.int32).reshape(-1, 2),
     )
 
 
 def _mean_differences(
-    density: Bound, points: Iterable[tuple[Array, ...]], effect_steps: Array
+    density: Density, points: Iterable[tuple[Array, ...]], effect_steps: Array
 ) -> list[Array]:
     """Over the points where all is finite: score, curvature, change with each step, eta, features.
 
@@ -87,11 +96,8 @@ def _mean_differences(
             moved = _score(density, stencil[0], eta + step[:, None], loading)
             curvature[row] = (score - moved) / step[row]
         change = np.zeros((len(features), *eta.shape))
-        # After the first point, skip what the factor does not depend on.
-        for at in np.flatnonzero(totals[2].any(axis=(1, 2))) if used else range(len(features)):
-            difference = _score(density, stencil[at + 1], eta, loadings[at + 1]) - score
-            if not np.abs(difference).max() <= _ROUNDING * np.abs(score).max():
-                change[at] = difference
+        for at in range(len(features)):
+            change[at] = _score(density, stencil[at + 1], eta, loadings[at + 1]) - score
         if np.isfinite(curvature).all() and np.isfinite(change).all():
             found = [score, curvature, change, eta, features]
             totals = [a + b for a, b in zip(totals, found, strict=True)] if used else found
@@ -99,7 +105,7 @@ def _mean_differences(
     return [total / used for total in totals]
 
 
-def _score(density: Bound, w: Array, eta: Array, loading: Array) -> Array:
+def _score(density: Density, w: Array, eta: Array, loading: Array) -> Array:
     """A factor's derivative in eta = loading * effects."""
     inverse = np.divide(1, loading, out=np.zeros_like(loading), where=loading != 0)[:, None]
     value, _, d_effects = density(w, eta * inverse)
@@ -154,7 +160,7 @@ def refine(
     inverse_half = linalg.inv(half)
     root = np.eye(len(free))
     balanced = _power(inverse_half @ _power(half @ of_draws @ half, 0.5) @ inverse_half, 0.5)
-    # Turn the axes onto the slowest directions, whose scales nutpie can then adapt one by one.
+    # Turn the axes onto the slowest directions, whose scales the warm-up can then adapt one by one.
     root[np.ix_(free, free)] = balanced @ linalg.eigh(balanced @ of_gradients @ balanced)[1]
     centre = np.where(free, whitening.coordinates(x.mean(axis=0)), whitening.centre)
     whitening = linearise(target, whitening, w, effects)

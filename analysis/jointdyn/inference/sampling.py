@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from jointdyn.inference import pilot
-from jointdyn.inference.backend.chains import Chains, Settings, run_chains
+from jointdyn.inference.chains import Chains, Settings, run_chains
 from jointdyn.inference.diagnostics import Gate, summarise
 from jointdyn.inference.target import Target
 from jointdyn.inference.whitening import Whitening
@@ -76,8 +76,9 @@ class Run:
             x = rng.uniform(-spread, spread, self.target.population.size)
             return np.concatenate([x, rng.standard_normal(self.target.shape).ravel()])
 
-        starts = [partial(start, generator(self.seed, name, "start", at)) for at in range(count)]
-        return Draws(self._run(name, whitening, settings, starts), settings.thin, whitening)
+        return Draws(
+            self._run(name, whitening, settings, [start] * count), settings.thin, whitening
+        )
 
     def _run(
         self, name: str, whitening: Whitening, settings: Settings, starts: list[Any]
@@ -134,7 +135,6 @@ class Run:
         action, restarts, draws = "first run", sampler.restarts, None
         while True:
             name, started = f"attempt {len(self.attempts) + 1}", perf_counter()
-            settings = replace(settings, ends_at_divergence=restarts > 0)
             if draws is None:
                 draws = self.chains(name, whitening, settings, sampler.chains, _DISPERSION)
             else:
@@ -155,7 +155,9 @@ class Run:
         x, z = draws.chains.x, draws.chains.z
         ends = [np.concatenate([x[chain, -1], z[chain, -1].ravel()]) for chain in range(len(x))]
         more = replace(settings, draws=x.shape[1], thin=2 * draws.thin)
-        return draws.extended(self._run(name, draws.whitening, more, [end.copy for end in ends]))
+        return draws.extended(
+            self._run(name, draws.whitening, more, [lambda _, end=end: end for end in ends])
+        )
 
     def _judge(
         self,

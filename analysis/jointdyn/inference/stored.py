@@ -1,4 +1,4 @@
-"""A finished fit, and its folder of plain files. Opening one needs neither PyMC nor nutpie."""
+"""A finished fit, and its folder of plain files. Opening one does not need PyMC."""
 
 import json
 import os

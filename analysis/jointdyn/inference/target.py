@@ -1,5 +1,7 @@
 """A posterior ready to be evaluated: the PyMC model, compiled in the sampler's coordinates."""
 
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -7,9 +9,8 @@ import pytensor.tensor as pt
 from pytensor.graph.replace import graph_replace
 
 from jointdyn.data.trial import Trial
-from jointdyn.inference.backend.compiled import Bound, Density, compile_density
-from jointdyn.inference.whitening import Whiten, Whitening
-from jointdyn.model.joint import JointModel
+from jointdyn.inference.backend.compiled import Program
+from jointdyn.inference.whitening import Whitening, whiten
 from jointdyn.model.population import Population
 from jointdyn.model.pymc_model import compilable_model, model_inputs
 from jointdyn.model.tensors import (
@@ -25,54 +26,95 @@ from jointdyn.model.tensors import (
 )
 
 
-def whitening_inputs(model: JointModel, p: Tensors) -> tuple[Tensor, Tensor]:
-    """Each group's precision matrix of the effects, one under another; and the loadings."""
+def whitening_inputs(population: Population, p: Tensors) -> tuple[Tensor, Tensor]:
+    """The effects' precision, with a last axis for their groups, and the factors' loadings."""
+    model = population.model
     inverse_root = model.inverse_root(p)
-    precision = pt.dot(inverse_root.T, inverse_root)
+    precision = pt.dot(inverse_root.T, inverse_root)[..., None]
     if model.effects.factors:
-        ratios = model.sd_ratios(p).T
-        by_group = precision / (ratios[:, :, None] * ratios[:, None, :])
-        precision = by_group.reshape((-1, len(model.effect_labels)))
+        ratios = model.sd_ratios(p)
+        precision /= ratios[:, None] * ratios
     return precision, model.loadings(p)
 
 
-def density_arrays(inputs: Tree, whitening: Whitening, *, whitens_effects: bool) -> list[Array]:
-    """Without `whitens_effects`, z is the effects themselves."""
-    own = [whitening.centre, whitening.axes, float(whitens_effects), *whitening.subject_arrays()]
-    return [*map(as_array, own), *leaves(inputs).values()]
+@dataclass(frozen=True)
+class Density:
+    """The log density of x and z. A point is x followed by z, flattened."""
+
+    program: Program
+    size: int
+    shape: tuple[int, int]
+
+    def __call__(self, x: Array, z: Array) -> tuple[float, Array, Array]:
+        """The value, which is -inf unless all is finite, and the gradients in x and z."""
+        d_x, d_z, value, _ = self.program(x, z)
+        return float(value) if np.isfinite(self.program.outputs).all() else -np.inf, d_x, d_z
+
+    def copy(self) -> "Density":
+        return replace(self, program=self.program.copy())
+
+    def split(self, point: Array) -> tuple[Array, Array]:
+        return point[: self.size], point[self.size :].reshape(self.shape)
 
 
-def whitened_density(population: Population, numbers: Tree) -> Density:
-    """`numbers` are the model's inputs. The graph takes their kinds, and none of their values."""
-    model, size = population.model, len(population.model.effect_labels)
-    pymc = compilable_model(population, numbers)
-    blank = Whitening.non_centred(np.zeros(1), np.zeros((1, 1)), 1, 1, np.zeros(1))
-    arrays = density_arrays(numbers, blank, whitens_effects=True)
-    inputs = [placeholder(array) for array in arrays]
-    centre, axes, whitens, *subject_arrays = inputs[:8]
-    shared = dict(zip(leaves(pymc.inputs).values(), inputs[8:], strict=True))
+class _Graph:
+    """Outputs in terms of x, z, a whitening and a model's inputs. It takes none of their values."""
 
-    x, z = pt.dvector("x"), pt.dmatrix("z")
-    w = centre + pt.dot(axes, x)
-    constants = map_tree(lambda _, variable: shared[variable], pymc.inputs["constants"])
-    variables, log_jacobian = population.variables(w, constants)
-    substitutes, variance_jacobian = pymc.substitutes(variables)
+    def __init__(self, population: Population, numbers: Tree) -> None:
+        self.x, self.z = pt.dvector("x"), pt.dmatrix("z")
+        self.inputs = map_tree(lambda _, array: placeholder(array), numbers)
+        # All that may change without compiling again. Unless `whitens`, z is the effects.
+        whitens, centre, axes = pt.dscalar(), pt.dvector(), pt.dmatrix()
+        subject_arrays, self.places = [pt.dtensor4(), pt.dtensor3(), pt.dtensor3()], pt.imatrix()
+        self.settings = [self.inputs["weights"], whitens, centre, axes, *subject_arrays]
 
-    precision, loadings = whitening_inputs(
-        model, population.values(variables, constants) | constants
-    )
-    unit = np.tile(np.eye(size), (model.effects.group_count, 1))
-    precision = whitens * precision + (1 - whitens) * unit
-    effects, log_volumes, *_ = (
-        Whiten().make_node(precision, loadings, population.features(w), z, *subject_arrays).outputs
-    )
-    substitutes[pymc.model.rvs_to_values[pymc.effects]] = effects
+        w, constants = centre + pt.dot(axes, self.x), self.inputs["constants"]
+        self.variables, self.log_jacobian = population.variables(w, constants)
+        self.p = population.values(self.variables, constants) | constants
+        precision, loadings = whitening_inputs(population, self.p)
+        unit = np.eye(len(population.model.effect_labels))[..., None]
+        precision = whitens * precision + (1 - whitens) * unit
+        if (group := self.inputs["data"].get("group")) is not None:
+            precision = precision[..., group]
+        self.effects, self.log_volumes = whiten(
+            self.z, precision, loadings, population.features(w), *subject_arrays, self.places
+        )
 
+    def compile(self, outputs: list[Tensor], numbers: Tree, whitening: Whitening) -> Program:
+        settings = _settings(numbers["weights"], whitening)
+        shapes = [whitening.centre.shape, whitening.offset.shape[1:], *map(np.shape, settings)]
+        moving = dict(zip([self.x, self.z, *self.settings], shapes, strict=True))
+        fixed = dict(zip(leaves(self.inputs).values(), leaves(numbers).values(), strict=True))
+        return Program(outputs, moving, fixed | {self.places: whitening.places}).copy(*settings)
+
+
+def _settings(weights: Array, whitening: Whitening, *, whitens: bool = True) -> list[Array]:
+    own = [whitening.centre, whitening.axes, *whitening.subject_arrays()]
+    return [weights, np.array(float(whitens)), *own]
+
+
+def _posterior(population: Population, numbers: Tree) -> tuple[_Graph, list[Tensor]]:
+    """With the log density's gradients in x and z, its value, and the effects."""
+    graph, pymc = _Graph(population, numbers), compilable_model(population, numbers)
+    substitutes, variance_jacobian = pymc.substitutes(graph.variables)
+    substitutes[pymc.model.rvs_to_values[pymc.effects]] = graph.effects
+    substitutes |= zip(leaves(pymc.inputs).values(), leaves(graph.inputs).values(), strict=True)
     # The effects' own variable is flat: their law is among the potentials.
     log_density = pymc.model.logp([*pymc.model.free_RVs[:-1], *pymc.model.potentials])
-    log_density = graph_replace(log_density, substitutes | shared, strict=False)
-    value = log_density + log_jacobian + variance_jacobian + pt.sum(log_volumes)
-    return Density([x, z, *inputs], value)
+    log_density = graph_replace(log_density, substitutes, strict=False)
+    value = log_density + graph.log_jacobian + variance_jacobian + pt.sum(graph.log_volumes)
+    gradients: Any = pt.grad(value, [graph.x, graph.z])
+    return graph, [*gradients, value, graph.effects]
+
+
+def _by_subject(population: Population, numbers: Tree) -> tuple[_Graph, list[Tensor]]:
+    graph, model = _Graph(population, numbers), population.model
+    data = graph.inputs["data"]
+    total = graph.log_volumes + model.effects_log_density(graph.p, graph.effects, data.get("group"))
+    for terms in model.terms(graph.p, graph.effects, data).values():
+        for term in terms:
+            total = total[term.subject].inc(term.values)
+    return graph, [total]
 
 
 class Target:
@@ -90,24 +132,30 @@ class Target:
         self.prior_powers = prior_powers or {}
         self.inputs = model_inputs(population, self.data, self.prior_powers)
         self.shape = (len(self.model.effect_labels), len(trial))
-        self.function: Any
-        self._whitening_inputs: Any
-        if like and leaves(like.inputs).keys() == leaves(self.inputs).keys():
-            self.function, self._whitening_inputs = like.function, like._whitening_inputs
-        else:
-            self.function = compile_density(whitened_density(population, self.inputs))
-            self._whitening_inputs = numeric(
-                lambda p: whitening_inputs(self.model, p | population.fixed_constants()),
+        self._graphs: dict[Any, tuple[_Graph, list[Tensor]]] = like._graphs if like else {}
+        self._programs: dict[bytes, Program] = {}
+        self._whitening_inputs: Any = (
+            like._whitening_inputs
+            if like
+            else numeric(
+                lambda p: whitening_inputs(population, p | population.fixed_constants()),
                 batched=True,
             )
+        )
 
     def on(self, trial: Trial, resolution: int) -> "Target":
-        """The same model on other data, with the same code if they hold the same kinds of rows."""
+        """The same model on other data, with the same graph if they hold the same kinds of rows."""
         return Target(self.population, trial, resolution, self.prior_powers, like=self)
 
     @property
     def has_quadrature(self) -> bool:
         return "entry" in self.data or any(cause.needs_quadrature for cause in self.model.causes)
+
+    def _graph(self, build: Callable[..., Any], numbers: Tree) -> tuple[_Graph, list[Tensor]]:
+        key = (build, *leaves(numbers))
+        if key not in self._graphs:
+            self._graphs[key] = build(self.population, numbers)
+        return self._graphs[key]
 
     def whitening_inputs(self, w: Array) -> tuple[Array, Array, Array]:
         """The effects' precision, the factors' loadings and the features, for each row of `w`."""
@@ -116,23 +164,34 @@ class Target:
         return precision, loadings, self.population.features_at(w)
 
     def effects(self, whitening: Whitening, w: Array, z: Array, dtype: type = np.float64) -> Array:
-        rows = zip(*self.whitening_inputs(w), z, strict=True)
-        each = (whitening.effects(*row) for row in rows)
+        program = self.whitened(whitening.in_own_coordinates()).program
+        each = (program(*point)[-1] for point in zip(w, z, strict=True))
         return np.fromiter(each, (dtype, self.shape), len(z))
 
     def non_centred(self, centre: Array, axes: Array) -> Whitening:
-        group = self.data.get("group", np.zeros(len(self.trial)))
-        return Whitening.non_centred(centre, axes, len(self.model.factors), self.shape[0], group)
+        return Whitening.non_centred(centre, axes, (len(self.model.factors), *self.shape))
 
-    def whitened(self, whitening: Whitening) -> Bound:
-        arrays = density_arrays(self.inputs, whitening, whitens_effects=True)
-        return Bound(self.function, arrays, self.population.size, self.shape)
+    def _density(self, whitening: Whitening, weights: Array, *, whitens: bool) -> Density:
+        if (key := whitening.places.tobytes()) not in self._programs:
+            graph, outputs = self._graph(_posterior, self.inputs)
+            self._programs[key] = graph.compile(outputs, self.inputs, whitening)
+        program = self._programs[key].copy(*_settings(weights, whitening, whitens=whitens))
+        return Density(program, self.population.size, self.shape)
 
-    def natural(self, factor: int | None = None) -> Bound:
-        """The density of (w, effects). With `factor`, the priors and that factor alone."""
-        size, inputs = self.population.size, self.inputs
-        if factor is not None:
-            inputs = inputs | {"weights": np.eye(len(inputs["weights"]))[factor]}
-        identity = self.non_centred(np.zeros(size), np.eye(size))
-        arrays = density_arrays(inputs, identity, whitens_effects=False)
-        return Bound(self.function, arrays, size, self.shape)
+    def whitened(self, whitening: Whitening) -> Density:
+        return self._density(whitening, self.inputs["weights"], whitens=True)
+
+    def natural(self, factor: int | None = None) -> Density:
+        """The density of (w, effects). With `factor`, the priors and that factor alone, if any."""
+        size, weights = self.population.size, self.inputs["weights"]
+        weights = weights if factor is None else np.arange(len(weights)) == factor
+        return self._density(self.non_centred(np.zeros(size), np.eye(size)), weights, whitens=False)
+
+    def by_subject(self, whitening: Whitening, data: Tree) -> Program:
+        """From x and z, the log density of each subject's z and `data`, given x.
+
+        `data` may lack some factors. The correction for delayed entry is left out.
+        """
+        numbers = self.inputs | {"data": map_tree(lambda _, array: as_array(array), data)}
+        graph, outputs = self._graph(_by_subject, numbers)
+        return graph.compile(outputs, numbers, whitening)

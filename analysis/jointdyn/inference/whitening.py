@@ -5,12 +5,11 @@ quadratic in eta = loadings(w) * effects, with score offset + slopes features(w)
 With the effects' own normal law, that gives the subject a normal N(m, L L') for each w, and the
 sampler moves z in effects = m + L z. The approximation sets the speed alone: the Jacobian is exact.
 
-The kernels have subjects on the innermost axis. LAPACK would be called once a subject, which for
-matrices this small costs more than the likelihood.
+The algebra is written for one subject. Each entry is a vector over all of them: a last axis in
+NumPy, and one object in compiled code.
 """
 
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,167 +17,114 @@ import pytensor.tensor as pt
 from pytensor.gradient import DisconnectedType
 from pytensor.graph import Apply, Op
 
-from jointdyn.inference.backend.jit import kernel
 from jointdyn.model.tensors import Array, Tensor
 
 
-@kernel
-def _solve(root: Array, x: Array) -> None:
-    """x becomes root^-1 x. The diagonal of `root` holds reciprocals."""
+def _solve(root: Array, right: Array) -> Array:
+    """root^-1 right. The diagonal of `root` holds reciprocals."""
+    x = right.copy()
     for j in range(len(x)):
-        for k in range(j):
-            for i in range(x.shape[1]):
-                x[j, i] -= root[j, k, i] * x[k, i]
-        for i in range(x.shape[1]):
-            x[j, i] *= root[j, j, i]
+        x[j] = (x[j] - (root[j, :j] * x[:j]).sum(axis=0)) * root[j, j]
+    return x
 
 
-@kernel
-def _solve_transposed(root: Array, x: Array) -> None:
-    for j in range(len(x) - 1, -1, -1):
-        for k in range(j + 1, len(x)):
-            for i in range(x.shape[1]):
-                x[j, i] -= root[k, j, i] * x[k, i]
-        for i in range(x.shape[1]):
-            x[j, i] *= root[j, j, i]
+def _solve_transposed(root: Array, right: Array) -> Array:
+    return _solve(root.swapaxes(0, 1)[::-1, ::-1], right[::-1])[::-1]
 
 
-@kernel
-def whiten(
+def _whiten(
+    z: Array,
     precision: Array,
     loadings: Array,
     features: Array,
-    z: Array,
     curvature: Array,
     offset: Array,
     slopes: Array,
-    group: Array,
     places: Array,
-) -> tuple[Array, Array, Array, Array, Array]:
-    """The effects and the log |Jacobian|, then three arrays that the adjoint needs.
-
-    `precision` has each group's matrix, one under another.
-    """
-    size, n = z.shape
+) -> tuple[Array, ...]:
+    """The effects and the Jacobian, then three arrays that the adjoint needs."""
     score = offset.copy()
-    for at in range(len(places)):
-        factor, feature = places[at, 0], features[places[at, 1]]
-        for j in range(size):
-            if loadings[factor, j] != 0:
-                for i in range(n):
-                    score[factor, j, i] += feature * slopes[at, j, i]
-
-    root, half_mean = np.empty((size, size, n)), np.zeros((size, n))
-    determinant = np.ones(n)
-    for j in range(size):
+    for (factor, feature), slope in zip(places, slopes, strict=True):
+        score[factor] += slope * features[feature]
+    root = np.zeros_like(precision)
+    for j in range(len(z)):
         for k in range(j + 1):
-            if len(precision) == size:
-                for i in range(n):
-                    root[j, k, i] = precision[j, k]
-            else:
-                for i in range(n):
-                    root[j, k, i] = precision[group[i] * size + j, k]
-            for factor in range(len(loadings)):
-                weight = loadings[factor, j] * loadings[factor, k]
-                if weight != 0:
-                    for i in range(n):
-                        root[j, k, i] += weight * curvature[factor, j, k, i]
-            for m in range(k):
-                for i in range(n):
-                    root[j, k, i] -= root[j, m, i] * root[k, m, i]
+            of_factors = (loadings[:, j] * loadings[:, k] * curvature[:, j, k]).sum(axis=0)
+            left = precision[j, k] + of_factors - (root[j, :k] * root[k, :k]).sum(axis=0)
+            root[j, k] = left * root[k, k] if k < j else 1 / np.sqrt(left)
+    half_mean = _solve(root, (loadings * score).sum(axis=0))
+    jacobian = root[np.diag_indices(len(z))].prod(axis=0)
+    return _solve_transposed(root, half_mean + z), jacobian, root, half_mean, score
+
+
+def _adjoint(d_effects: Array, d_jacobian: Array, *inputs: Array) -> tuple[Array, ...]:
+    """Derivatives in z, the precision's lower triangle, the loadings and the features."""
+    _, _, loadings, features, curvature, _, slopes, places = inputs
+    effects, jacobian, root, half_mean, score = _whiten(*inputs)  # Compiled code does it once.
+    d_z = _solve(root, d_effects)
+    d_linear = _solve_transposed(root, d_z)
+
+    d_root = np.zeros_like(root)
+    for j in range(len(root)):
+        d_root[j, : j + 1] = -d_z[: j + 1] * effects[j] - half_mean[: j + 1] * d_linear[j]
+        d_root[j, j] -= root[j, j] * (d_jacobian * jacobian)
+    d_loadings = score * d_linear
+    for j in reversed(range(len(root))):
+        for k in reversed(range(j + 1)):
+            d_root[j, k] *= root[k, k] * (0.5 if k == j else 1)
             if k < j:
-                for i in range(n):
-                    root[j, k, i] *= root[k, k, i]
-        for i in range(n):
-            root[j, j, i] = 1 / math.sqrt(root[j, j, i])
-            determinant[i] *= root[j, j, i]
-        for factor in range(len(loadings)):
-            for i in range(n):
-                half_mean[j, i] += loadings[factor, j] * score[factor, j, i]
-    _solve(root, half_mean)
-    effects, log_jacobian = half_mean.copy(), np.empty(n)
-    for i in range(n):
-        log_jacobian[i] = math.log(determinant[i])
-    for j in range(size):
-        for i in range(n):
-            effects[j, i] += z[j, i]
-    _solve_transposed(root, effects)
-    return effects, log_jacobian, root, half_mean, score
+                d_root[k, k] -= root[j, k] * d_root[j, k]
+            d_root[j, :k] -= root[k, :k] * d_root[j, k]
+            d_root[k, :k] -= root[j, :k] * d_root[j, k]
+            d_weights = curvature[:, j, k] * d_root[j, k]
+            d_loadings[:, j] += d_weights * loadings[:, k]
+            d_loadings[:, k] += d_weights * loadings[:, j]
+
+    d_features, d_score = np.zeros_like(features), loadings * d_linear
+    for (factor, feature), slope in zip(places, slopes, strict=True):
+        d_features[feature] += (slope * d_score[factor]).sum(axis=0)
+    return d_z, d_root, d_loadings, d_features
 
 
-@kernel
-def whiten_adjoint(
-    d_effects: Array,
-    d_log_jacobian: Array,
-    effects: Array,
-    root: Array,
-    half_mean: Array,
-    score: Array,
-    precision: Array,
-    loadings: Array,
-    features: Array,
-    curvature: Array,
-    slopes: Array,
-    group: Array,
-    places: Array,
-) -> tuple[Array, Array, Array, Array]:
-    """Derivatives in the precision's lower triangle, the loadings, features and z."""
-    size, n = effects.shape
-    d_z = d_effects.copy()
-    _solve(root, d_z)
-    d_linear = d_z.copy()
-    _solve_transposed(root, d_linear)
+class BySubject(Op):
+    """Every input but the last has a last axis over subjects, and so has every output."""
 
-    d_root = np.empty((size, size, n))
-    for j in range(size):
-        for k in range(j + 1):
-            for i in range(n):
-                d_root[j, k, i] = -effects[j, i] * d_z[k, i] - d_linear[j, i] * half_mean[k, i]
-        for i in range(n):
-            d_root[j, j, i] -= d_log_jacobian[i] * root[j, j, i]
+    __props__ = ()
+    function: Any
+    ranks: tuple[int, ...]
 
-    d_precision, d_loadings = np.zeros(precision.shape), np.zeros(loadings.shape)
-    for j in range(size - 1, -1, -1):
-        for k in range(j, -1, -1):
-            share, total = 0.5 if k == j else 1.0, 0.0
-            for i in range(n):
-                d_root[j, k, i] *= share * root[k, k, i]
-                total += d_root[j, k, i]
-            if len(precision) == size:
-                d_precision[j, k] = total
-            else:
-                for i in range(n):
-                    d_precision[group[i] * size + j, k] += d_root[j, k, i]
-            if k < j:
-                for i in range(n):
-                    d_root[k, k, i] -= d_root[j, k, i] * root[j, k, i]
-            for m in range(k):
-                for i in range(n):
-                    d_root[j, m, i] -= d_root[j, k, i] * root[k, m, i]
-                for i in range(n):
-                    d_root[k, m, i] -= d_root[j, k, i] * root[j, m, i]
-            for factor in range(len(loadings)):
-                if loadings[factor, j] != 0 or loadings[factor, k] != 0:
-                    total = 0.0
-                    for i in range(n):
-                        total += d_root[j, k, i] * curvature[factor, j, k, i]
-                    d_loadings[factor, j] += total * loadings[factor, k]
-                    d_loadings[factor, k] += total * loadings[factor, j]
-        for factor in range(len(loadings)):
-            total = 0.0
-            for i in range(n):
-                total += d_linear[j, i] * score[factor, j, i]
-            d_loadings[factor, j] += total
+    def make_node(self, *inputs: Tensor) -> Apply:
+        outputs = [pt.tensor(dtype="float64", shape=(None,) * rank) for rank in self.ranks]
+        return Apply(self, [pt.as_tensor(value) for value in inputs], outputs)
 
-    d_features = np.zeros(len(features))
-    for at in range(len(places)):
-        for j in range(size):
-            if loadings[places[at, 0], j] != 0:
-                total = 0.0
-                for i in range(n):
-                    total += d_linear[j, i] * slopes[at, j, i]
-                d_features[places[at, 1]] += total * loadings[places[at, 0], j]
-    return d_precision, d_loadings, d_features, d_z
+    def perform(self, node: Any, inputs: Any, output_storage: Any) -> None:
+        for storage, result in zip(output_storage, self.function(*inputs), strict=False):
+            storage[0] = result
+
+
+class _Whiten(BySubject):
+    function, ranks = staticmethod(lambda *inputs: _whiten(*inputs)[:2]), (2, 1)
+
+    def connection_pattern(self, node: Any) -> list[list[bool]]:
+        return [[row < 4] * 2 for row in range(8)]
+
+    def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> list[Tensor]:
+        derivatives = _Adjoint().make_node(*cotangents, *inputs).outputs
+        return [*derivatives, *(DisconnectedType()() for _ in range(4))]
+
+
+class _Adjoint(BySubject):
+    function, ranks = staticmethod(_adjoint), (2, 3, 3, 2)
+
+
+def whiten(
+    z: Tensor, precision: Tensor, loadings: Tensor, features: Tensor, *subject_arrays: Tensor
+) -> tuple[Tensor, Tensor]:
+    """The effects, and each subject's log |Jacobian|. `precision` may differ between subjects."""
+    shared = (precision, loadings[..., None], features[..., None])
+    each = [pt.broadcast_to(x, (*tuple(x.shape)[:-1], z.shape[1])) for x in shared]
+    effects, jacobian = _Whiten().make_node(z, *each, *subject_arrays).outputs
+    return effects, pt.log(jacobian)
 
 
 @dataclass(frozen=True)
@@ -188,73 +134,35 @@ class Whitening:
     curvature: Array  # factor, effect, effect, subject
     offset: Array  # factor, effect, subject
     slopes: Array  # place, effect, subject
-    group: Array  # by subject: which law of the effects is theirs
     places: Array  # for each place, a factor and a feature that it depends on
 
     @classmethod
-    def non_centred(
-        cls, centre: Array, axes: Array, factors: int, size: int, group: Array
-    ) -> "Whitening":
-        """Knows nothing of the data. `size` counts the effects."""
-        n = len(group)
+    def non_centred(cls, centre: Array, axes: Array, shape: tuple[int, int, int]) -> "Whitening":
+        """Knows nothing of the data. `shape` counts factors, effects and subjects."""
+        factors, size, n = shape
         curvature, slopes = np.zeros((factors, size, size, n)), np.zeros((0, size, n))
-        offset, places = np.zeros((factors, size, n)), np.zeros((0, 2), np.int32)
-        return cls(centre, axes, curvature, offset, slopes, group.astype(np.int32), places)
+        return cls(centre, axes, curvature, np.zeros(shape), slopes, np.zeros((0, 2), np.int32))
 
     def subject_arrays(self) -> list[Array]:
-        return [self.curvature, self.offset, self.slopes, self.group, self.places]
+        return [self.curvature, self.offset, self.slopes]
 
     def take(self, subjects: Array) -> "Whitening":
-        curvature, offset, slopes, group = (
-            np.take(array, subjects, axis=-1) for array in self.subject_arrays()[:-1]
+        curvature, offset, slopes = (np.take(x, subjects, axis=-1) for x in self.subject_arrays())
+        return replace(self, curvature=curvature, offset=offset, slopes=slopes)
+
+    def of_first(self, factors: int) -> "Whitening":
+        """As if the likelihood had no other factors."""
+        is_kept = np.arange(len(self.offset)) < factors
+        return replace(
+            self,
+            curvature=self.curvature * is_kept[:, None, None, None],
+            offset=self.offset * is_kept[:, None, None],
+            slopes=self.slopes * is_kept[self.places[:, 0], None, None],
         )
-        return Whitening(self.centre, self.axes, curvature, offset, slopes, group, self.places)
+
+    def in_own_coordinates(self) -> "Whitening":
+        """With x standing for w itself."""
+        return replace(self, centre=np.zeros_like(self.centre), axes=np.eye(len(self.centre)))
 
     def coordinates(self, x: Array) -> Array:
         return self.centre + x @ self.axes.T
-
-    def effects(self, precision: Array, loadings: Array, features: Array, z: Array) -> Array:
-        # Copies, since Numba would compile once more for a read-only view.
-        arrays = (np.array(array, order="C") for array in (precision, loadings, features, z))
-        return whiten(*arrays, *self.subject_arrays())[0]
-
-    def normals(self, precision: Array, loadings: Array, features: Array) -> tuple[Array, Array]:
-        """m (subject, effect) and L (subject, effect, effect)."""
-        _, size, n = self.offset.shape
-        mean = self.effects(precision, loadings, features, np.zeros((size, n)))
-        units = np.broadcast_to(np.eye(size)[:, :, None], (size, size, n))
-        columns = [self.effects(precision, loadings, features, unit) - mean for unit in units]
-        return mean.T, np.transpose(columns)
-
-
-class KernelOp(Op):
-    __props__ = ()
-    kernel: Any
-    ranks: tuple[int, ...]
-
-    def make_node(self, *inputs: Tensor) -> Apply:
-        outputs = [pt.tensor(dtype="float64", shape=(None,) * rank) for rank in self.ranks]
-        return Apply(self, [pt.as_tensor(value) for value in inputs], outputs)
-
-    def perform(self, node: Any, inputs: Any, output_storage: Any) -> None:
-        results = self.kernel(*map(np.ascontiguousarray, inputs))
-        for storage, result in zip(output_storage, results, strict=True):
-            storage[0] = result
-
-
-class Whiten(KernelOp):
-    kernel, ranks = staticmethod(whiten), (2, 1, 3, 2, 3)
-
-    def connection_pattern(self, node: Any) -> list[list[bool]]:
-        return [[row < 4 and column < 2 for column in range(5)] for row in range(9)]
-
-    def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> list[Tensor]:
-        precision, loadings, features, _, curvature, _, *indexed = inputs
-        effects, _, *kept = outputs
-        arguments = (effects, *kept, precision, loadings, features, curvature, *indexed)
-        derivatives = _WhitenAdjoint().make_node(*cotangents[:2], *arguments).outputs
-        return [*derivatives, *(DisconnectedType()() for _ in range(5))]
-
-
-class _WhitenAdjoint(KernelOp):
-    kernel, ranks = staticmethod(whiten_adjoint), (2, 2, 1, 2)

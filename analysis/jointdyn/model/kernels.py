@@ -102,11 +102,6 @@ def log_gamma_survival(shape: float, log_x: float) -> float:
 
 
 @ufunc
-def log_normal_cdf_ufunc(z: float) -> float:
-    return log_normal_cdf(z)
-
-
-@ufunc
 def rough_softplus_ufunc(x: float) -> float:
     return rough_softplus(x)
 

@@ -17,6 +17,7 @@ ps: Any = pytensor.scalar  # Its operators are typed as returning lists too.
 
 class LogNormalCdf(ScalarKernel):
     function = staticmethod(kernels.log_normal_cdf)
+    in_numpy = "scipy.special.log_ndtr"
 
     def partials(self, value: Tensor, *inputs: Tensor) -> list[Tensor]:
         return [ps.exp(log_normal_density(inputs[0]) - value)]

@@ -27,7 +27,6 @@ _BENEATH = {
     "arviz_stats": ("scipy", "xarray"),
     "matplotlib": ("numpy",),
     "numba": ("llvmlite", "numpy"),
-    "nutpie": ("numba", "xarray"),
     "pandas": ("numpy", "pyarrow"),
     "pymc": ("pytensor", "xarray"),
     "pytensor": ("numba", "scipy"),

@@ -1,1 +1,1 @@
-"""Compiling and sampling: the only user of private names of PyTensor, Numba and nutpie."""
+"""Machine code from graphs: the only user of Numba, LLVM and PyTensor's private names."""

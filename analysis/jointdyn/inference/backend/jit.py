@@ -3,6 +3,7 @@
 import hashlib
 import inspect
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -55,27 +56,33 @@ for _method in (_save, _load, _flush):
 # Fast maths would let the last bits, and so the draws, depend on what was cached when compiling.
 _OPTIONS: dict[str, Any] = {"cache": True, "error_model": "numpy", "fastmath": False}
 kernel = numba.njit(**_OPTIONS)
-# For what only compiled code calls.
-_INNER: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-inner_kernel = numba.njit(**_OPTIONS, **_INNER)
 ufunc = numba.vectorize(cache=True)
 
 
 class ScalarKernel(pytensor.scalar.ScalarOp):
     """A kernel of numbers, with its partial derivatives given its value.
 
-    NumPy graphs call `<name>_ufunc`, which must stand beside the kernel.
+    NumPy graphs call the ufunc named by `in_numpy`, or else `<name>_ufunc` beside the kernel.
     """
 
     function: Any
+    in_numpy = ""
 
     def __init__(self) -> None:
         self.name, self.nin = self.function.__name__, self.function.__code__.co_argcount
-        self.nfunc_spec = (f"{self.function.__module__}.{self.name}_ufunc", self.nin, 1)
+        ufunc = self.in_numpy or f"{self.function.__module__}.{self.name}_ufunc"
+        self.nfunc_spec = (ufunc, self.nin, 1)
 
     @classmethod
     def on_tensors(cls) -> Any:
         return Elemwise(cls())
+
+    @classmethod
+    @cache
+    def compiled(cls) -> Any:
+        """As a C function."""
+        doubles = [numba.float64] * cls.function.__code__.co_argcount
+        return numba.cfunc(numba.float64(*doubles), **_OPTIONS)(cls.function.py_func)
 
     def resolve_dtypes(self, input_dtypes: Any) -> tuple[tuple[str, ...], tuple[str]]:
         return ("float64",) * self.nin, ("float64",)
@@ -96,6 +103,7 @@ class ScalarKernel(pytensor.scalar.ScalarOp):
         return [output_gradients[0] * partial for partial in self.partials(outputs[0], *inputs)]
 
 
+# For the model that users take to PyMC.
 @register_funcify_and_cache_key(ScalarKernel)
 def _compile_kernel(op: ScalarKernel, **_: Any) -> tuple[Callable[..., float], str]:
     source = Path(inspect.getfile(op.function.py_func)).read_bytes()
