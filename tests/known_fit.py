@@ -146,6 +146,9 @@ def fitted_to(study, **options):
 
 
 def provenance_of(results):
+    job = dict.fromkeys(("step", "name", "key", "folder"), "") | {"study": {}}
+    record = {"format_version": 1, "version": "0", "status": "done", "platform": {}, "job": job}
+    (results / "record.json").write_text(json.dumps(record))
     names = (path.relative_to(results).as_posix() for path in results.rglob("*.*"))
     return {name: {"job": "step/all", "record": "record.json"} for name in names}
 
@@ -155,9 +158,6 @@ def run_steps(study, results, fates=None, figures=True):
     fates, simulated, primary = fates or {}, simulate_trial(study), primary_fit(study)
     save_trial(simulated.trial, results / "data")
     export_csv(simulated.truth, results / "simulation" / "truth.csv")
-    job = dict.fromkeys(("step", "name", "key", "folder"), "") | {"study": {}}
-    record = {"format_version": 1, "version": "0", "status": "done", "platform": {}, "job": job}
-    (results / "record.json").write_text(json.dumps(record))
     folders = {}
     for seed, (name, model) in enumerate((fits(study) | course_fits(study)).items()):
         if fates.get(name) != "failed":

@@ -98,7 +98,6 @@ def test_checks_comparison_and_report(fit, simulated, tmp_path):
     write_checks(model, "main", folder, data, folder / "checks")
     write_prior_checks(model, "main", folder, data, 1, tmp_path)
     write_comparison(model, {"main": folder}, {"main": folder / "checks"}, tmp_path, None)
-    (tmp_path / "record.json").write_text('{"version": "0", "job": {"packages": {}}}')
     write_report(model, tmp_path, provenance_of(tmp_path), tmp_path)
 
     residuals = pd.read_csv(folder / "checks" / "fitted.csv")["residual"]

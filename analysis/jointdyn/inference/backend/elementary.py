@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import cache
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -101,7 +102,7 @@ def power(x: Vector, y: Vector) -> Vector:
 
 @cache
 def _erfcx_series() -> list[float]:
-    def smooth(t: np.ndarray) -> np.ndarray:
+    def smooth(t: Any) -> Any:
         shifted = 2 * _ERFCX_CENTRE / (1 - t)
         return shifted * special.erfcx(shifted - _ERFCX_CENTRE)
 

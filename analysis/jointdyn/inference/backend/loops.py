@@ -52,7 +52,7 @@ def schedule(result: Vector) -> list[list[Vector]]:
 
     loops: list[list[Vector]] = []
     while shapes := [shape for shape, numbers in ready.items() if numbers]:
-        numbers, loop = ready[min(shapes)], []
+        numbers, loop = ready[min(shapes)], list[Vector]()
         while numbers and len(loop) < _LONGEST_LOOP:
             loop.append(vectors[heappop(numbers)])
             release(loop[-1], within_loop=True)

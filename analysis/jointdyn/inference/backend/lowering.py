@@ -12,7 +12,7 @@ import numpy as np
 import pytensor.scalar
 from pytensor.compile.builders import OpFromGraph
 from pytensor.compile.ops import TypeCastingOp
-from pytensor.graph.basic import Apply, Constant
+from pytensor.graph.basic import Constant
 from pytensor.graph.traversal import toposort
 from pytensor.raise_op import CheckAndRaise
 from pytensor.tensor import basic, subtensor
@@ -72,9 +72,10 @@ _SCALARS: dict[str, Callable[..., Vector]] = {
     "LogNormalCdf": elementary.log_normal_cdf,
     "GammaLn": elementary.log_gamma,
     "Psi": elementary.digamma,
-} | {
-    name: operator.methodcaller("do", f"llvm.{name.lower()}")
-    for name in ("Sin", "Cos", "Sinh", "Cosh", "Tanh")
+    **{
+        name: operator.methodcaller("do", f"llvm.{name.lower()}")
+        for name in ("Sin", "Cos", "Sinh", "Cosh", "Tanh")
+    },
 }
 # These only rearrange elements, so doing them to positions is all that it takes.
 _SELECTING = (
@@ -116,13 +117,13 @@ def placed(tape: Tape, value: Any) -> Positions:
     return value.positions if isinstance(value, Moving) else tape.constant(value)
 
 
-def perform(node: Apply, inputs: list[Any]) -> list[Any]:
+def perform(node: Any, inputs: list[Any]) -> list[Any]:
     storage: Any = [[None] for _ in node.outputs]
     node.op.perform(node, inputs, storage)
     return [result for [result] in storage]
 
 
-def _node(tape: Tape, node: Apply, inputs: list[Any]) -> list[Any]:
+def _node(tape: Tape, node: Any, inputs: list[Any]) -> list[Any]:
     op: Any = node.op
     if isinstance(op, Blockwise) and not op.batch_ndim(node):
         op = op.core_op
@@ -140,7 +141,7 @@ def _node(tape: Tape, node: Apply, inputs: list[Any]) -> list[Any]:
     return [Moving(np.asarray(result, np.int64)) for result in results]
 
 
-def _lowered(tape: Tape, op: Any, node: Apply, inputs: list[Any]) -> list[Positions] | None:
+def _lowered(tape: Tape, op: Any, node: Any, inputs: list[Any]) -> list[Positions] | None:
     def every() -> list[Positions]:
         return [placed(tape, x) for x in inputs]
 
@@ -175,7 +176,7 @@ def _lowered(tape: Tape, op: Any, node: Apply, inputs: list[Any]) -> list[Positi
     return None
 
 
-def _scalar(op: Any, node: Apply) -> Callable[..., Vector] | None:
+def _scalar(op: Any, node: Any) -> Callable[..., Vector] | None:
     kinds = {np.dtype(variable.dtype).kind for variable in node.inputs}
     if isinstance(op, pytensor.scalar.Cast):
         return _SCALARS["Identity"] if op.o_type.dtype == "float64" or kinds == {"b"} else None
@@ -197,7 +198,7 @@ def _solve(tape: Tape, matrix: Positions, right: Positions, *, lower: bool) -> P
     return np.reshape([positions(x, rows.shape[1]) for x in found[order]], right.shape)
 
 
-def _increment(tape: Tape, op: Any, node: Apply, inputs: list[Any]) -> Positions:
+def _increment(tape: Tape, op: Any, node: Any, inputs: list[Any]) -> Positions:
     x, y = (placed(tape, value) for value in inputs[:2])
     is_plain = isinstance(op, subtensor.IncSubtensor)
     select = (subtensor.Subtensor if is_plain else subtensor.AdvancedSubtensor)(op.idx_list)
@@ -225,7 +226,7 @@ def _by_subject(tape: Tape, op: BySubject, inputs: list[Any]) -> list[Positions]
     ]
 
 
-def _in_python(tape: Tape, node: Apply, inputs: list[Any]) -> list[Positions]:
+def _in_python(tape: Tape, node: Any, inputs: list[Any]) -> list[Positions]:
     """Any other operation is right but slow: the code calls back to PyTensor's own version."""
     moving = {at: x.positions for at, x in enumerate(inputs) if isinstance(x, Moving)}
 

@@ -21,7 +21,7 @@ _ACCEPTANCE, _STEPS, _DIVERGING, _HALVINGS, _ENERGY, _LOGP = range(len(STATISTIC
 _TOLERANCE = 2.0
 # Only `transition` is cached, so that its arithmetic cannot depend on what the cache held.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}}
-_inner = numba.njit(**_OPTIONS, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+_inner: Any = numba.njit(**_OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True})
 
 
 @intrinsic
@@ -45,7 +45,7 @@ def _leap(start: Array, end: Array, step: float, pieces: int, space: Any) -> flo
             end[0, i], end[1, i] = cosine * y + sine * momentum, cosine * momentum - sine * y
         for i in range(size):
             point[i] = centre[i] + scale[i] * end[0, i]
-        _call(call[0], call[1], call[2])
+        _call(*call)
         statistics[_STEPS] += 1
         energy = -gradient[size]
         for i in range(size):
@@ -109,6 +109,7 @@ def transition(
     _copy(state, spare[1])
     _copy(state, orbit[0])
     energies = np.full(2, start)  # of the two ends
+    # Numba would compile each helper once more for a plain 0 or 1.
     first, count, weight, accepted = np.int64(0), np.int64(1), 1.0, 0.0
     candidate_energy = candidate_logp = 0.0
     for depth in range(round(math.log2(len(orbit)))):
