@@ -264,6 +264,15 @@ report.figure(
 )
 
 # %% [markdown]
+# ### Visual predictive checks
+#
+# Whole trials are drawn again from the fit, with new subjects who have the same covariates and
+# planned visits. A subject counts once in a period, and periods of under 10 subjects are left out.
+
+# %%
+checks.visual_checks()
+
+# %% [markdown]
 # ### Sensitivity to the priors
 #
 # Priors are raised to a power: under 1 weakens them, and over 1 strengthens them. A power of 0.5

@@ -74,7 +74,7 @@ rule checks:
         data=trial_of_fit,
         key=keyed(
             lambda wildcards: (FITS | COURSES)[wildcards.fit],
-            reads=["seed", "findings"],
+            reads=["seed", "findings", "treatment.column"],
             folder="fits/{fit}/checks",
             optional=True,
         ),

@@ -11,6 +11,7 @@ from jointdyn.assessment.findings import findings_table
 from jointdyn.assessment.markers import marker_tables
 from jointdyn.assessment.parameters import identification_table, ranks_table, ratios_table
 from jointdyn.assessment.tables import labelled, stack, write_table
+from jointdyn.assessment.visual import visual_table
 from jointdyn.data.store import load_trial
 from jointdyn.inference.stored import Fit
 from jointdyn.seeds import generator
@@ -29,6 +30,7 @@ def check_fit(study: Study, name: str, fitted: Fitted) -> dict[str, pd.DataFrame
         groups.append({"survival": survival_table(fitted, rng), "ratios": ratios_table(fit)})
         groups.append({"identification": identification_table(fit)})
     groups += [part.tables(fitted, rng) for part in fit.model.every_part]
+    groups.append({"visual": visual_table(study, fitted, rng)})
     keys = dict.fromkeys(key for group in groups for key in group)
     tables = {key: stack([group[key] for group in groups if key in group]) for key in keys}
     return {

@@ -98,10 +98,9 @@ def _on_events(fitted: Fitted) -> Iterator[Finding]:
         for scale, predictor in cause.predictors().items():
             for key, feature in predictor.features.items():
                 about = (key, cause.name, feature.label, scale)
-                kind, marker, _ = parse_term(feature.label)
-                if kind != "effect" or is_whole(feature.label):
+                if parse_term(feature.label)[0] != "effect" or is_whole(feature.label):
                     spread = _spread(fitted, feature)
-                    yield Finding(*about, spread, None, spread * model.scalings[marker].scale)
+                    yield Finding(*about, spread, None, spread * _unit(fitted, feature.label))
                 elif isinstance(feature, EstimatedFeature):
                     sd = feature.curve.effect_sd(fitted.trial, feature.label)
                     spread = sd if isinstance(feature.first, RawEffect) else 1.0
@@ -113,8 +112,8 @@ def _on_events(fitted: Fitted) -> Iterator[Finding]:
 
 
 def _unit(fitted: Fitted, label: str) -> float:
-    """Of an effect, before its marker was standardised. A family's effects have none."""
-    name, _, effect = label.partition(".")
+    """Of a term, before its marker was standardised. A family's own terms have none."""
+    _, name, effect = parse_term(label)
     family = next(marker.family for marker in fitted.model.study.markers if marker.name == name)
     return 1.0 if effect in family.effect_names else fitted.model.scalings[name].scale
 

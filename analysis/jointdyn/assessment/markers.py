@@ -20,13 +20,13 @@ _FEWEST_IN_A_PERIOD, _PERIODS = 5, 8
 
 def marker_tables(fitted: Fitted, name: str, rng: np.random.Generator) -> dict[str, pd.DataFrame]:
     """Everything here is conditional on the subjects' effects, so dropout does not bias it."""
-    rows, marker = fitted.trial.measurements[name], fitted.model.markers[name]
+    rows, marker = fitted.trial.valued(name), fitted.model.markers[name]
     family = marker.family
     evaluator, design = fitted.evaluator, marker.design(fitted.visits(name))
     value, censoring = rows["value"].to_numpy(), rows["censoring"].to_numpy()
     lower, upper = rows["lower_limit"].to_numpy(), rows["upper_limit"].to_numpy()
     scale, is_limited = fitted.model.scalings[name].scale, np.isfinite([lower, upper]).any()
-    period, edges = _periods(rows)
+    period, edges = periods_of(rows)
     normal = special.ndtri(len(rows) / (len(rows) + 1)) * np.linspace(-1, 1, _QQ_POINTS)
 
     follows = np.flatnonzero(np.diff(rows["subject"]) == 0)
@@ -63,14 +63,16 @@ def marker_tables(fitted: Fitted, name: str, rng: np.random.Generator) -> dict[s
     expected = total / len(deviances)
     squares = np.sum((expected.clip(lower, upper) - value) ** 2)
 
-    each = {"id": fitted.trial.ids[rows["subject"]], "time": rows["time"], "censoring": censoring}
-    each |= {"observed": fitted.unscaled(name, value), "fitted": fitted.unscaled(name, expected)}
+    every = fitted.trial.measurements[name]
+    each = {"id": fitted.trial.ids[every["subject"]]} | dict(every[["time", "censoring"]].items())
+    each["observed"] = fitted.unscaled(name, every["value"].to_numpy())
+    # One draw's residuals are standard normal under the model. Their mean over draws is not.
+    found = {"fitted": fitted.unscaled(name, expected), "residual": residual}
     periods = {"from": edges[:-1], "to": edges[1:], "measurements": np.bincount(period)}
     periods["observed"] = fitted.unscaled(name, np.bincount(period, value) / np.bincount(period))
     sums = {"epd_conditional": np.mean(deviances) * scale**2, "rss_conditional": squares * scale**2}
     tables = {
-        # One draw's residuals are standard normal under the model. Their mean over draws is not.
-        "fitted": pd.DataFrame(each | {"residual": residual}),
+        "fitted": pd.DataFrame(each).join(pd.DataFrame(found, every["value"].dropna().index)),
         "qq": pd.DataFrame({"normal": normal} | bands(quantiles)),
         "periods": pd.DataFrame(periods | bands(fitted.unscaled(name, np.array(by_period)))),
         "statistics": _tail_areas(pd.DataFrame(observed), pd.DataFrame(replicated)),
@@ -97,7 +99,7 @@ def _quantile_residuals(
     return special.ndtri(level.clip(1e-15, 1 - 1e-15))
 
 
-def _periods(rows: pd.DataFrame) -> tuple[Array, Array]:
+def periods_of(rows: pd.DataFrame) -> tuple[Array, Array]:
     """Each row's period, and the periods' round edges. They hold similar numbers of rows."""
     time, subject = rows["time"].to_numpy(), rows["subject"].to_numpy()
     step = round_step((np.ptp(time) or 1) / 60)

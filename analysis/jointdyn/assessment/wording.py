@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from jointdyn.errors import InputError
-from jointdyn.study.association import parse_term
+from jointdyn.study.association import is_whole, parse_term
 from jointdyn.study.schema import Study
 
 IDENTIFIED, IN_COMBINATION, FROM_PRIOR = "identified", "only in combination", "not identified"
@@ -38,7 +38,8 @@ def term_name(study: Study, term: str) -> str:
     for marker in study.markers:
         words = {**marker.curve.effect_words, **marker.family.effect_words}
         if marker.name == name and effect in words:
-            return words[effect].format(name)
+            is_course = is_whole(term) and effect in marker.family.curves
+            return "current " * is_course + words[effect].format(name)
     return term
 
 

@@ -56,9 +56,11 @@ def examine(
     if not is_sound:
         return
     for marker in study.markers:
-        _variation(records, marker, series[marker.name])
+        valued = series[marker.name].dropna(subset="value")
+        _variation(records, marker, valued)
         if marker.family.has_cdf:
-            _extremes(records, marker, series[marker.name])
+            _extremes(records, marker, valued)
+        _unseen(records, marker, series[marker.name])
     if study.event is not None and events is not None:
         _tied_times(records, study.event, events)
         for name, is_coded in event_covariates(study).items():
@@ -77,7 +79,8 @@ def _variation(records: Records, marker: Marker, rows: pd.DataFrame) -> None:
             "Check its `value` column and its limits, which are on the recorded scale."
         )
     elif rows.drop_duplicates(["subject", "value", "censoring"])["subject"].is_unique:
-        if not marker.family.is_whole and not rows["subject"][rows["beyond"] == 0].is_unique:
+        has_errors = marker.family.is_averaged and not marker.family.is_whole
+        if has_errors and not rows["subject"][rows["beyond"] == 0].is_unique:
             ledger.problems.append(
                 f"{place} is constant within every subject, so the size of its errors cannot be "
                 "estimated. Give the column that changes by visit, or use this one as a covariate."
@@ -88,6 +91,15 @@ def _variation(records: Records, marker: Marker, rows: pd.DataFrame) -> None:
                 f"The marker {name} {each} every subject, so the data say little of how it varies "
                 "within one. Check data.id and the marker's `value`."
             )
+
+
+def _unseen(records: Records, marker: Marker, rows: pd.DataFrame) -> None:
+    kinds = marker.family.kinds(rows["value"].to_numpy())
+    if unseen := [words for words, is_so in kinds.items() if not is_so.any()]:
+        records.ledger.cautions.append(
+            f"The marker {marker.name} is never {' or '.join(unseen)}, so the chance of that "
+            "rests on the prior. Check the marker's `value` and `outcome`."
+        )
 
 
 def _extremes(records: Records, marker: Marker, rows: pd.DataFrame) -> None:

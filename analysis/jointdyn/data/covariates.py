@@ -90,14 +90,19 @@ def _numbers(column: Column) -> Floats:
     return np.where(column.spoiled, np.nan, numbers)
 
 
-def _codes(column: Column, levels: Sequence[str]) -> Floats:
+def level_places(column: Column, levels: Sequence[str]) -> Floats:
+    """Each row's place among the levels, by its label or its own text. NaN is none of them."""
     places = {
         unicodedata.normalize("NFC", level): i for i, level in enumerate(dict.fromkeys(levels))
     }
     labels = _labels(column)
     found = labels.map(places).fillna(column.texts.map(places))
     found = found.fillna(labels.str.removesuffix(".0").map(places))
-    codes = column.spread(found.to_numpy(float))
+    return column.spread(found.to_numpy(float))
+
+
+def _codes(column: Column, levels: Sequence[str]) -> Floats:
+    codes = level_places(column, levels)
     what = f"is not among the known levels, {listing(list(levels), 20)}"
     column.refuse(np.isnan(codes) & (column.codes >= 0), what, "Use one of those.")
     return np.where(column.spoiled, np.nan, codes)

@@ -51,6 +51,9 @@ def _marker(marker: Marker, trial: Trial) -> Iterator[str]:
     )
     values = rows["value"] * scaling.scale + scaling.centre
     yield f"marker {marker.name}: {value}, {_span(values)}, at times {_span(rows['time'])}"
+    if levels := marker.family.levels:
+        counts = (f"{text!r} {(rows['value'] == score).sum():,}" for text, score in levels.items())
+        yield f"  levels, from the lowest: {', '.join(counts)}"
     if marker.standardise:
         yield f"  standardised by mean {scaling.centre:.5g} and SD {scaling.scale:.5g}"
     formulas = "; ".join(f"{key}: {formula}" for key, formula in marker.formulas.items())

@@ -13,7 +13,7 @@ from jointdyn.data.ledger import Floats
 from jointdyn.data.trial import Trial, covariates_at
 from jointdyn.errors import InputError
 from jointdyn.study.approach import users_of
-from jointdyn.study.association import parse_term
+from jointdyn.study.association import is_whole, parse_term
 from jointdyn.study.formulas import formula_names, is_added_slope, matched_names
 from jointdyn.study.messages import listing, nearest
 from jointdyn.study.parts import Event, Marker
@@ -37,6 +37,7 @@ def design_problems(study: Study, trial: Trial) -> list[str]:
             problems += [*marker.family.data_problems(trial), *_unknown_effects(marker, codings)]
         if study.event and trial.events is not None:
             problems += _sparse_causes(study.event, trial.events)
+            problems += _bad_family_courses(study.event, study.markers, codings, trial)
             event = _on_means(study.event, study.markers)
             for term in chain(*event.associations.values()):
                 problems += _bad_association(event, term, codings, trial)
@@ -53,9 +54,33 @@ def _unknown_effects(marker: Marker, codings: Codings) -> Iterator[str]:
             yield f"{marker.name}.sd_by: it has no effect {name!r}. {nearest(name, names)}"
 
 
+def _bad_family_courses(
+    event: Event, markers: list[Marker], codings: Codings, trial: Trial
+) -> Iterator[str]:
+    taken = {parse_term(term)[1:]: term for term in event.association if is_whole(term)}
+    for marker in markers:
+        for name, curve in marker.family.curves.items():
+            if not (term := taken.get((marker.name, name))):
+                continue
+            if not curve.effect_names:
+                yield f"event: {term} needs a random effect, to tell it from the covariates' own."
+            if f"{marker.name}.{name}" in map(str.strip, event.association):
+                yield f"event: {term} already holds {marker.name}.{name}. Remove one."
+            for key in (key for key in curve.formula_keys if (marker.name, key) in codings):
+                coding, end = codings[marker.name, key], _end(trial)
+                faults = [*spike_problems(coding, trial.covariates, end, term)]
+                if names := Course.sampled(coding, trial.covariates, end).undefined():
+                    faults.append(f"{listing(names, 3)} is not finite over the whole follow-up.")
+                yield from (f"{marker.name}.{key}: {fault}" for fault in faults)
+
+
 def _on_means(event: Event, markers: list[Marker]) -> Event:
-    """Without the associations on families' own effects, which no course enters."""
-    own = {("effect", m.name, name) for m in markers for name in m.family.effect_names}
+    """Without the associations on families' own effects and courses, which no mean enters."""
+    own = {
+        ("effect", marker.name, name)
+        for marker in markers
+        for name in (*marker.family.effect_names, *marker.family.curves)
+    }
     kept = {
         key: [term for term in terms if parse_term(term) not in own]
         for key, terms in event.associations.items()

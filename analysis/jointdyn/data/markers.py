@@ -5,6 +5,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from jointdyn.data.cautions import is_pile_up
+from jointdyn.data.columns import Column
+from jointdyn.data.covariates import level_places
 from jointdyn.data.expressions import Values, bare_column, chosen_rows, evaluate
 from jointdyn.data.ledger import Floats, Mask
 from jointdyn.data.limits import MAX_NUMBER
@@ -12,6 +14,7 @@ from jointdyn.data.records import SAME, Records
 from jointdyn.data.table import Table
 from jointdyn.data.trial import Scaling, Trial
 from jointdyn.data.visits import settle_repeats, usable_rows
+from jointdyn.study.messages import listing
 from jointdyn.study.parts import Marker
 
 TRANSFORMS = {"identity": np.positive, "log": np.log, "log10": np.log10, "sqrt": np.sqrt}
@@ -33,13 +36,16 @@ def read_marker(
     series = _recorded(records, marker)
     measured = series["value"].notna().to_numpy()
     rows = usable_rows(records, name, measured, time, ends)
+    is_zero = _zeros(marker, series)
+    _refuse_averages(records, marker, time, rows, is_zero)
     if records.whole and marker.at_limit is None and marker.beyond_limit != "as_recorded":
-        _refuse_pile_ups(records, marker, series[rows])
+        _refuse_pile_ups(records, marker, series[rows & ~is_zero])
     with np.errstate(all="ignore"):
         for key in _ON_SCALE:
             series[key] = TRANSFORMS[marker.transform](series[key])
     series["lower_limit"] = series["lower_limit"].fillna(-np.inf)
-    undefined = rows & ~np.isfinite(series["value"].to_numpy())
+    series["value"] = series["value"].mask(is_zero)
+    undefined = rows & ~np.isfinite(series["value"].to_numpy()) & ~is_zero
     what = f"a zero or negative value has no {marker.transform}"
     censored = undefined & (series["beyond"] < 0).to_numpy()
     remedy = f"Give {name} a lower_limit over 0, at which it is then censored."
@@ -62,6 +68,27 @@ def read_marker(
         )
     _count(records, marker, series)
     return series.reset_index(drop=True)
+
+
+def _zeros(marker: Marker, series: pd.DataFrame) -> Mask:
+    """The rows that the family models apart, and that have no value on the modelled scale."""
+    return ((series["value"] == 0) & (series["beyond"] == 0)).to_numpy() & marker.family.has_zeros
+
+
+def _refuse_averages(
+    records: Records, marker: Marker, time: Values, rows: Mask, is_zero: Mask
+) -> None:
+    if records.data.rules.repeated_visit != "mean":
+        return
+    visit = [records.visits.subject, np.where(rows, time.numbers, np.nan)]
+    if marker.family.is_averaged:
+        bad = pd.Series(is_zero).groupby(visit).transform("nunique") > 1
+        what = "a zero cannot be averaged with another value"
+    else:
+        bad = pd.Series(rows).groupby(visit).transform("size") > 1
+        what = f"repeated {marker.outcome} values cannot be averaged"
+    remedy = "Use `data.rules.repeated_visit: keep`."
+    records.refuse_rows(records.visits, bad.to_numpy(), marker.value, what, remedy)
 
 
 def has_limit(marker: Marker, trial: Trial) -> bool:
@@ -92,16 +119,23 @@ def _recorded(records: Records, marker: Marker) -> pd.DataFrame:
         if records.visits.joined is not None:
             table.joined = records.visits.joined.take(chosen)
     value, side = _values(records, table, marker)
+    value, columns = _with_columns(records, table, marker, value)
     side = _flagged(records, table, marker, side)
     records.ledger.count(marker.name, "missing", "rows", int((np.isnan(value) & (side == 0)).sum()))
-    series = _limited(records, table, marker, value, side).set_axis(np.flatnonzero(chosen))
-    series = series.reindex(range(len(chosen))).fillna(dict.fromkeys(_SIDES, 0))
+    series = _limited(records, table, marker, value, side).assign(**columns)
+    series = (
+        series.set_axis(np.flatnonzero(chosen))
+        .reindex(range(len(chosen)))
+        .fillna(dict.fromkeys(_SIDES, 0))
+    )
     return series.astype(dict.fromkeys(_SIDES, np.int64))
 
 
 def _values(records: Records, table: Table, marker: Marker) -> tuple[Floats, NDArray[np.int64]]:
     key = f"{marker.name}.value"
     column = bare_column(table, marker.value, key)
+    if marker.family.levels:
+        return _scores(records, table, marker), np.zeros(len(table), np.int64)
     if column is not None and marker.family.has_cdf:
         value, side = column.lab_values()
         side = np.where(column.spoiled, 0, side)
@@ -117,6 +151,38 @@ def _values(records: Records, table: Table, marker: Marker) -> tuple[Floats, NDA
         records.refuse_rows(table, bad, marker.value, what, remedy)
         value = np.where(bad, np.nan, value)
     return value, side
+
+
+def _scores(records: Records, table: Table, marker: Marker) -> Floats:
+    """The numbers that stand for the family's levels."""
+    key, levels = f"{marker.name}.value", marker.family.levels
+    column = bare_column(table, marker.value, key)
+    if column is None:
+        numbers = evaluate(table, marker.value, key, strict=records.whole).numbers
+        column = Column.of(marker.value, pd.Series(numbers, table.rows), table.origin)
+    places = level_places(column, list(levels))
+    if (bad := np.isnan(places) & ~column.blank & ~column.spoiled).any():
+        cells = listing(list(column.texts.iloc[pd.unique(column.codes[bad])]), 5)
+        what = f"{cells} is not among the levels of {marker.name}, {listing(list(levels), 20)}"
+        remedy = "Correct it, add it to `levels`, or list it in data.missing."
+        records.refuse_rows(table, bad, marker.value, what, remedy)
+    return pd.Series(places).map(dict(enumerate(levels.values()))).to_numpy(float)
+
+
+def _with_columns(
+    records: Records, table: Table, marker: Marker, value: Floats
+) -> tuple[Floats, dict[str, Floats]]:
+    """The values as the family keeps them, and the further numbers that it needs of each row."""
+    columns = {}
+    for key in marker.family.column_keys:
+        if isinstance(stated := getattr(marker, key), str):
+            read = evaluate(table, stated, f"{marker.name}.{key}")
+            stated, value = read.numbers, np.where(read.spoiled, np.nan, value)
+        columns[key] = np.full(len(table), stated, float)
+    for key, bad, what, remedy in marker.family.impossible_with(value, columns):
+        records.refuse_rows(table, bad, str(getattr(marker, key)), what, remedy)
+        value = np.where(bad, np.nan, value)
+    return marker.family.modelled(value, columns), columns
 
 
 def _flagged(
@@ -136,7 +202,12 @@ def _flagged(
 def _limited(
     records: Records, table: Table, marker: Marker, value: Floats, side: NDArray[np.int64]
 ) -> pd.DataFrame:
-    lower = -_limit(records, table, marker, "lower_limit", -value, side < 0)
+    # Where zeros are modelled, a recorded 0 is exact, whatever limit or flag it has.
+    is_zero = (value == 0) & marker.family.has_zeros
+    side = np.where(is_zero, 0, side)
+    lower = -_limit(
+        records, table, marker, "lower_limit", np.where(is_zero, np.nan, -value), side < 0
+    )
     upper = _limit(records, table, marker, "upper_limit", value, side > 0)
     on_limit = np.zeros_like(side)
     for sign, limit in ((-1, lower), (1, upper)):
@@ -147,6 +218,7 @@ def _limited(
     beyond = np.select([side != 0, value < lower, value > upper], [side, -1, 1], 0)
     if marker.at_limit is not None:
         beyond = np.where(on_limit != 0, on_limit * (marker.at_limit == "censored"), beyond)
+    beyond, on_limit = np.where(is_zero, 0, [beyond, on_limit])
     inside = {"over_lower": value - lower, "under_upper": upper - value}
     at_limit = np.select([beyond < 0, beyond > 0], [lower, upper], value)
     crossed = ~np.isnan(at_limit) & (lower >= upper)
@@ -231,6 +303,7 @@ def _count(records: Records, marker: Marker, series: pd.DataFrame) -> None:
     for side, where in _BEYOND.items():
         what = f"{where} ({marker.beyond_limit.replace('_', ' ')})"
         ledger.count(name, what, "rows", int((series["beyond"] == side).sum()))
+    ledger.count(name, "of these, exactly zero", "rows", int(series["value"].isna().sum()))
     settled = (series["on_limit"] != 0) & (series["beyond"] == 0)
     ledger.count(name, "of these, equal to a limit (measured)", "rows", int(settled.sum()))
     early = series["subject"][series["time"] < 0].to_numpy()

@@ -104,10 +104,10 @@ def _prepare(
     episodes = None if events is None else episodes_of(events)
     renumbered = np.cumsum(kept) - 1
     measurements = {
-        name: rescale(rows[MEASUREMENT_COLUMNS], scalings.get(name, Scaling())).assign(
-            subject=renumbered[rows["subject"]]
-        )
-        for name, rows in series.items()
+        marker.name: rescale(rows, scalings.get(marker.name, Scaling()))
+        .filter([*MEASUREMENT_COLUMNS, *marker.family.column_keys])
+        .assign(subject=renumbered[rows["subject"]])
+        for marker, rows in zip(study.markers, series.values(), strict=True)
     }
     notes = tuple(records.ledger.counts), tuple(records.ledger.cautions)
     conditions = judge_conditions(study, records.unfiltered) if records.whole else {}

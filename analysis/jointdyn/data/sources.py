@@ -161,6 +161,7 @@ def column_texts(study: Study) -> list[str]:
     data, event = study.data, study.event
     texts = [data.id, data.time, data.start, data.visits_where, data.subjects_where]
     texts += [getattr(marker, key) for marker in study.markers for key in _MARKER_COLUMNS]
+    texts += [getattr(marker, key) for marker in study.markers for key in marker.family.column_keys]
     if event is not None:
         texts += [*(getattr(event, key) for key in _EVENT_COLUMNS), *(event.causes or {}).values()]
     return [text for text in texts if isinstance(text, str)]
@@ -171,7 +172,10 @@ def data_slice(study: Study) -> dict[str, Any]:
     event = study.event
     return {
         "data": study.data.model_dump(mode="json") | dict.fromkeys(raw_files(study), "file"),
-        "markers": [marker.model_dump(include=_MARKER_KEYS) for marker in study.markers],
+        "markers": [
+            marker.model_dump(include={*_MARKER_KEYS, *marker.family.reading_keys})
+            for marker in study.markers
+        ],
         "event": event and event.model_dump(include=_EVENT_KEYS),
         # A list, because the order numbers the causes.
         "causes": [list(cause) for cause in (event.causes or {}).items()] if event else [],

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from jointdyn.data.export import export_csv
+from jointdyn.data.markers import MEASUREMENT_COLUMNS
 from jointdyn.data.trial import Count, Scaling, Trial, episodes_of
 from jointdyn.errors import InputError
 from jointdyn.files import atomic, read_json, write_json
@@ -105,6 +106,8 @@ def data_digest(trial: Trial) -> str:
                 _rounded(pd.Series([scaling.centre / scaling.scale + 1 / 3, scaling.scale]))
             )
         digest.update(_rounded(rows[["subject", "time", "censoring"]].assign(value=values)))
+        if further := [*rows.columns.difference(MEASUREMENT_COLUMNS)]:
+            digest.update(_rounded(rows[further]))
     if trial.events is not None:
         digest.update(_rounded(trial.events))
     if trial.episodes is not None and len(trial.episodes) > len(trial):

@@ -39,6 +39,7 @@ class Trial:
     measurements: for each marker, rows sorted by `subject` and `time`, with `value` on the
         modelled scale and `censoring`: 0 measured, -1 under `value`, +1 over it. `lower_limit`
         and `upper_limit` are each row's limits on that scale, infinite where there is none.
+        `value` is NaN at a zero that the family models apart. A family may add columns.
     episodes: rows sorted by `subject` and `start`, each at risk over (`start`, `stop`].
         `transition` is 0 if none ended it, else 1, 2, ... in the order of `event.causes`.
         It is known not to have come by `free_until`, which is `stop` unless it is only known
@@ -79,6 +80,10 @@ class Trial:
                 "cause": last["transition"].to_numpy(),
             }
         )
+
+    def valued(self, marker: str) -> pd.DataFrame:
+        """The measurements that have a value on the modelled scale, and so bear on the mean."""
+        return self.measurements[marker].dropna(subset="value", ignore_index=True)
 
     def take(self, subjects: NDArray[np.intp]) -> "Trial":
         """The trial of these subjects, renumbered in the order given. They may repeat."""

@@ -10,6 +10,7 @@ from matplotlib.collections import LineCollection
 from jointdyn.assessment.tables import round_step, stack
 from jointdyn.figures.sheet import (
     BLUE,
+    GREEN,
     GREY,
     INK,
     RED,
@@ -40,7 +41,7 @@ def trajectories(sheet: Sheet, markers: list[Marker], fitted: pd.DataFrame) -> N
         axes.set(xlabel=time_label(sheet.study), ylabel=marker.label)
         axes.set_title(f"{marker.name}: {counted} subjects")
         shown.append(rows)
-    if fitted["censoring"].any():
+    if fitted["censoring"].any() or fitted["observed"].isna().any():
         legend(figure)
     sheet.save("trajectories", figure, stack(shown), patient_level=True)
 
@@ -50,6 +51,9 @@ def distributions(sheet: Sheet, markers: list[Marker], fitted: pd.DataFrame) -> 
     tables = []
     for axes, marker in zip(panels, markers, strict=True):
         rows = fitted[fitted["marker"] == marker.name]
+        if zeros := rows["observed"].isna().sum():
+            axes.set_title(f"Not shown: {zeros:,} zeros")
+        rows = rows.dropna(subset="observed")
         step = round_step((np.ptp(rows["observed"]) or 1) / 35)
         discrete = marker.family.is_whole
         step = max(step, 1) if discrete else step
@@ -114,11 +118,11 @@ def observed_against_fitted(sheet: Sheet, markers: list[Marker], fitted: pd.Data
     figure, panels = sheet.panels(2 * len(markers), 2, 2.7)
     shown = []
     for left, right, marker in zip(panels[::2], panels[1::2], markers, strict=True):
-        rows = fitted[fitted["marker"] == marker.name]
+        rows = fitted[fitted["marker"] == marker.name].dropna(subset="observed")
         # At random, since every k-th row could be the same visit of each subject.
         rows = rows.sample(min(len(rows), _MOST_POINTS), random_state=0).sort_index()
         _points(left, rows["fitted"], rows, size=6, colour=BLUE)
-        if marker.family.is_binary:
+        if not marker.family.has_percentiles:
             tenths = rows.groupby(np.ceil(10 * rows["fitted"].rank(pct=True)))
             left.plot(
                 tenths["fitted"].mean(), tenths["observed"].mean(), "o", color=INK, markersize=4
@@ -182,7 +186,16 @@ def typical_courses(sheet: Sheet, markers: list[Marker], courses: pd.DataFrame) 
     sheet.save("typical_course", figure, courses)
 
 
+def zeros_at_foot(axes: Axes, x: pd.Series) -> None:
+    """A two-part outcome's zeros have no place on its scale."""
+    if len(x):
+        style: dict[str, Any] = {"color": GREEN, "markersize": 4, "alpha": 0.7, "clip_on": False}
+        foot = axes.get_xaxis_transform()
+        axes.plot(x, np.full(len(x), 0.02), "x", transform=foot, label="zero", **style)
+
+
 def _points(axes: Axes, x: pd.Series, rows: pd.DataFrame, size: float, colour: str) -> None:
+    zeros_at_foot(axes, x[rows["observed"].isna()])
     kinds = {
         0: ("o", "measured"),
         -1: ("v", "under the limit, shown at it"),

@@ -10,6 +10,7 @@ from jointdyn.assessment.wording import shown_fit
 from jointdyn.figures import intervals, markers, parts
 from jointdyn.figures.checks import baseline_hazards, prior_predictions, rank_plots, survival
 from jointdyn.figures.sheet import Sheet
+from jointdyn.figures.visual import visual_check
 from jointdyn.study.approach import modelled_markers
 from jointdyn.study.schema import Study
 from jointdyn.study.variants import fits, primary_fit
@@ -66,11 +67,13 @@ def _of_one_fit(sheet: Sheet, model: Study, folder: Path) -> None:
     markers.observed_against_fitted(sheet, modelled, fitted)
     markers.replicated_means(sheet, modelled, read_table(folder / "periods.csv"))
     rank_plots(sheet, read_table(folder / "ranks.csv"))
-    rates = read_table(folder / "decay.csv")
+    rates, visual = read_table(folder / "decay.csv"), read_table(folder / "visual.csv")
     for marker in modelled:
         markers.individual_fits(
             sheet, marker, *(t[t["marker"] == marker.name] for t in (fitted, curves))
         )
+        if len(visual) and len(own := visual[visual["marker"] == marker.name]):
+            visual_check(sheet, marker, own)
     for name, own in rates.groupby("marker", sort=False) if len(rates) else ():
         parts.decay_rates(sheet, str(name), model.markers, own)
 

@@ -170,6 +170,8 @@ def features(
             return EstimatedFeature(first, curve)
         if kind != "effect":
             return course_feature(kind, curves[marker])
+        if is_whole(term) and f"{marker}.{name}" in curves:  # a course of the family's own
+            return CourseFeature("value", curves[f"{marker}.{name}"])
         position = positions.get(f"{marker}.{name}".replace(" ", ""))
         if position is None:
             known = ", ".join(effect.label for effect in effects)

@@ -19,7 +19,10 @@ from jointdyn.model.tensors import Array, Arrays, Tensor, Tensors, Tree, numeric
 
 @dataclass(frozen=True)
 class Measurements:
-    """The law of a marker's measurements at some rows, given the effects, before any limit."""
+    """The law of a marker's measurements at some rows, given the effects, before any limit.
+
+    Only `record` and `shares` know of zeros that the family models apart.
+    """
 
     family: Family
     p: Arrays  # with the family's values by row
@@ -33,6 +36,12 @@ class Measurements:
     def draw(self, rng: np.random.Generator, copies: int | None = None) -> Array:
         mean = self.mean if copies is None else np.tile(self.mean, (copies, 1))
         return self.family.draw(rng, self.p, mean, self.log_u)
+
+    def record(self, rng: np.random.Generator) -> Array:
+        return self.family.record(rng, self.p, self.mean, self.log_u)
+
+    def shares(self) -> Arrays:
+        return self.family.shares(self.mean, self.p)
 
     def cdf(self, value: Array) -> Array:
         return np.exp(self._log_cdf(self.p, value, self.mean, self.log_u))

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pytensor.tensor as pt
 
 from jointdyn.data.prepare import kinds_of
@@ -34,8 +35,10 @@ class MarkerModel:
         self.tail_effect = f"{self.name}.log_u" if self.family.has_subject_tails else None
 
     def visits(self, trial: Trial) -> Rows:
-        table = trial.measurements[self.name]
-        rows = Rows.of(trial.covariates, table["subject"].to_numpy(), table["time"].to_numpy())
+        return self.rows_of(trial.covariates, trial.valued(self.name))
+
+    def rows_of(self, covariates: pd.DataFrame, table: pd.DataFrame) -> Rows:
+        rows = Rows.of(covariates, table["subject"].to_numpy(), table["time"].to_numpy())
         return replace(rows, covariates=rows.covariates.assign(**self.family.at_visits(table)))
 
     def design(self, rows: Rows) -> Tree:
@@ -45,7 +48,7 @@ class MarkerModel:
     def data(self, trial: Trial) -> Tree:
         rows = self.visits(trial)
         return self.design(rows) | {
-            "outcome": self.family.data(trial.measurements[self.name]) | {"subject": rows.subject},
+            "outcome": self.family.data(trial.valued(self.name)) | {"subject": rows.subject},
             "further": self.family.further_data(trial),
             "all": np.arange(len(trial)),
         }
@@ -105,7 +108,8 @@ class JointModel:
             correlated=study.effects == "correlated",
         )
         event = modelled_event(study)
-        self.event = EventModel(context, event, curves) if event else None
+        own = {x.name: x for m in self.markers.values() for x in m.family.curves.values()}
+        self.event = EventModel(context, event, curves | own) if event else None
 
         self.causes = self.event.causes if self.event else []
         self.tailed = [marker for marker in self.markers.values() if marker.tail_effect]

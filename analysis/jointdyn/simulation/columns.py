@@ -109,12 +109,18 @@ def event_columns(
     return columns | {str(event.lower): lower.to_numpy(), str(event.upper): upper.to_numpy()}
 
 
-def marker_columns(marker: Marker, value: Array, covariates: pd.DataFrame) -> Arrays:
+def marker_columns(marker: Marker, value: Array, taken: Array, covariates: pd.DataFrame) -> Arrays:
     """As a laboratory reports it: beyond a limit, a cell such as `<50`, and the study's flag."""
+
+    def by_row(stated: float | str) -> Array:
+        return np.full(len(value), covariates[stated] if isinstance(stated, str) else stated)
+
     with np.errstate(over="ignore"):
-        recorded = _UNTRANSFORMED[marker.transform](value)
+        recorded = np.where(taken, _UNTRANSFORMED[marker.transform](value), np.nan)
+    further = {key: by_row(getattr(marker, key)) for key in marker.family.column_keys}
     flags = [flag_of(text) for text in (marker.censored_below, marker.censored_above) if text]
-    cells, columns = recorded, {}
+    is_zero = taken & np.isnan(value) & marker.family.has_zeros
+    cells, columns = marker.family.recorded(np.where(is_zero, 0, recorded), further), {}
     for name, _ in flags:
         unflagged = min({0, 1, 2} - {code for column, code in flags if column == name})
         columns[name] = np.full(len(value), unflagged)
@@ -123,8 +129,7 @@ def marker_columns(marker: Marker, value: Array, covariates: pd.DataFrame) -> Ar
         (marker.upper_limit, marker.censored_above, ">", np.greater),
     ):
         if stated is not None:
-            given = covariates[stated].to_numpy() if isinstance(stated, str) else stated
-            limit = np.broadcast_to(given, value.shape)
+            limit = by_row(stated)
             beyond, cells = passes(recorded, limit), cells.astype(object)
             cells[beyond] = [f"{sign}{x}".removesuffix(".0") for x in limit[beyond].tolist()]
             if flag:

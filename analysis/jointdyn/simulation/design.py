@@ -122,7 +122,9 @@ def design_problems(design: Simulation, study: Study) -> Iterator[str]:
     limits = [
         x for m in study.markers for x in (m.lower_limit, m.upper_limit) if isinstance(x, str)
     ]
-    if absent := [x for x in (*baseline_columns(study), *limits) if x not in design.covariates]:
+    further = (getattr(m, key) for m in study.markers for key in m.family.column_keys)
+    needed = (*baseline_columns(study), *limits, *(x for x in further if isinstance(x, str)))
+    if absent := [x for x in needed if x not in design.covariates]:
         yield f"covariates: give a law or levels for {listing(absent)}."
     for name, covariate in design.covariates.items():
         order, levels = study.data.levels.get(name), list(covariate.levels or [])

@@ -59,7 +59,7 @@ def _rescale(named: Named, model: JointModel, marker: Marker, shift: float, fact
         named[intercept] = named[intercept] + shift
     # A family's own effects have no units, so an event's coefficients on them stay.
     own = tuple(f".{name}.{effect}" for effect in marker.family.effect_names)
-    kept = {label: value for label, value in named.items() if label.endswith(own)}
+    kept = {label: x for label, x in named.items() if label.removesuffix(")").endswith(own)}
     for part in model.every_part:
         part.rescale(named, name, shift, factor)
     named |= kept

@@ -57,11 +57,15 @@ def _approach(study: Study) -> Iterator[str]:
         if any(other.name in marker.inputs for other in known):
             yield f"{marker.name} is plugged in, so its own mean cannot hold a marker. Use joint."
     for marker in known if study.approach == "naive" else []:
-        if marker.family.link != "identity":
+        if not marker.family.measures_mean:
             yield (
                 f"the observed values of {marker.name}, a {marker.outcome} outcome, are not on the "
                 "scale of its linear predictor. Use two_step."
             )
+    own = tuple(f"{marker.name}.{name}" for marker in known for name in marker.family.curves)
+    for terms in study.event.associations.values() if study.event else []:
+        for term in (x for x in terms if x.strip().removeprefix("value(").startswith(own)):
+            yield f"`{study.approach}` plugs in a marker's mean alone, so {term} needs joint."
 
 
 def _stated(section: Section, keys: Iterable[str]) -> list[str]:
@@ -133,7 +137,7 @@ def _marker(marker: Marker, study: Study) -> Iterator[str]:
     curve = marker.curve
     if not marker.family.has_cdf:
         reason = f"a {marker.outcome} outcome is modelled as recorded, on a linear predictor"
-        keys = _stated(marker, _OF_MEASURING) + ["mean"] * (not curve.fits_link(marker.family.link))
+        keys = _stated(marker, _OF_MEASURING) + ["mean"] * (not curve.takes_links)
         yield from (f"{key}: {reason}. Remove the key." for key in keys)
     lower, upper = marker.lower_limit, marker.upper_limit
     if isinstance(lower, float) and isinstance(upper, float) and lower >= upper:
@@ -196,11 +200,12 @@ def _associations(event: Event, markers: list[Marker]) -> Iterator[str]:
                 continue
             if name not in by_name:
                 yield f"{key}: there is no marker {name!r}. {nearest(name, by_name)}"
-            elif kind != "effect" and not event.part.takes_courses:
-                yield (
-                    f"{key}: {term} changes over time, which needs proportional_hazards. "
-                    f"{event.model} shares random effects, written marker.effect."
-                )
+            elif kind != "effect" or (is_whole(term) and effect in by_name[name].family.curves):
+                if not event.part.takes_courses:
+                    yield (
+                        f"{key}: {term} changes over time, which needs proportional_hazards. "
+                        f"{event.model} shares random effects, written marker.effect."
+                    )
             elif effect and effect not in (effects := by_name[name].effect_names or [effect]):
                 yield f"{key}: {name} has no effect {effect!r}. {nearest(effect, effects)}"
             elif is_whole(term) and effect not in by_name[name].curve.whole_values:

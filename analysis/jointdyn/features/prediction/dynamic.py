@@ -166,9 +166,13 @@ class Forecaster:
                 curves += [
                     scaling.centre + scaling.scale * x for x in (law.expected(), law.draw(self.rng))
                 ]
+                curves += law.shares().values()
             return np.array(curves)
 
-        return [f"{kind}({name})" for name in markers for kind in ("mean", "measurement")], at_draw
+        kinds = {
+            name: ("mean", "measurement", *m.family.share_words) for name, m in markers.items()
+        }
+        return [f"{kind}({name})" for name in markers for kind in kinds[name]], at_draw
 
     def _summaries(
         self,

@@ -12,6 +12,7 @@ from jointdyn.assessment.tables import read_table, stack
 from jointdyn.data.store import load_trial
 from jointdyn.features.prediction.accuracy import JOINT, REFERENCE
 from jointdyn.features.prediction.dynamic import Forecast, look_ahead
+from jointdyn.figures.markers import zeros_at_foot
 from jointdyn.figures.sheet import (
     BLUE,
     COLOURS,
@@ -69,6 +70,7 @@ def _marker(axes: Axes, name: str, courses: pd.DataFrame, history: pd.DataFrame)
         rows = courses[courses["quantity"] == f"{kind}({name})"]
         _band(axes, rows, BLUE, alpha, label)
     axes.plot(rows["time"], rows["mean"], color=BLUE, marker="." if len(rows) < 5 else "")
+    zeros_at_foot(axes, history["time"][history["value"].isna()])
     signs = {0: ("o", "Measured"), -1: ("v", "Under the limit"), 1: ("^", "Over the limit")}
     for side, (sign, label) in signs.items():
         if len(points := history[history["censoring"] == side]):

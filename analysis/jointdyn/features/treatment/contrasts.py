@@ -126,7 +126,7 @@ def _margin(treatment: Treatment, quantity: str) -> float:
 
 def _last_time(trial: Trial, quantity: str) -> float:
     kind, part = split(quantity)
-    if kind in ("mean", "below_limit"):
+    if part and kind != "incidence":
         return trial.measurements[part]["time"].max()
     assert trial.events is not None
     ends = trial.events[["lower", "upper"]].to_numpy()

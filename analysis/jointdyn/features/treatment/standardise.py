@@ -126,8 +126,10 @@ class _StandIns:
             law = evaluator.measurements(name, p, effects, design)
             scaling, expected = model.scalings.get(name, Scaling()), self._average(law.expected())
             found[f"mean({name})"] = scaling.centre + scaling.scale * expected
+            shares = law.shares()
+            found |= {f"{kind}({name})": self._average(share) for kind, share in shares.items()}
             if name in self.limits:
-                under = law.cdf(np.array(self.limits[name]))
+                under = law.cdf(np.array(self.limits[name])) * (1 - shares.get("zero", 0))
                 found[f"below_limit({name})"] = self._average(under)
         if self.incidence:
             curves = [self._average(curve) for curve in self.incidence(p, effects)]

@@ -19,7 +19,9 @@ def treatment_problems(study: Study) -> Iterator[str]:
             "Add it to a marker's formula or to event.covariates."
         )
     known = [*study.curve_names, *([RESTRICTED_MEAN] if study.event else [])]
-    known += [f"{kind}({m.name})" for m in study.markers for kind in ("mean", "below_limit")]
+    for marker in study.markers:
+        kinds = ("mean", "below_limit", *marker.family.share_words)
+        known += [f"{kind}({marker.name})" for kind in kinds]
     for name in study.treatment.margin if isinstance(study.treatment.margin, dict) else []:
         if name not in known:
             yield f"treatment.margin: there is no quantity {name!r}. {nearest(name, known)}"

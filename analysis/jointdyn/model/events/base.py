@@ -82,6 +82,11 @@ class Cause(Part):
                 "area": rf"\frac{{1}}{{t}} \int_0^t {course}(s)\,ds",
             }
             form = f"{maths.word(f'{marker}.{name}')}_i" if is_whole(term) else forms[kind]
+            if is_whole(term) and any(
+                other.name == marker and name in other.family.curves
+                for other in maths.study.markers
+            ):
+                form += "(t)"
             terms.append(maths.coefficient(r"\alpha", prefix + term) + r"\," + form)
         return terms
 

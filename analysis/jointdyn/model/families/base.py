@@ -37,6 +37,10 @@ class Family(Part):
     link: str
     is_whole = False
     is_binary = False  # and so read as a condition
+    is_averaged = True  # whether a mean of repeated measurements can stand for them
+    has_percentiles = True  # that are worth showing
+    # Whether it models exact zeros apart. Their `value` is then NaN, and the mean has no such row.
+    has_zeros = False
     # Whether it has a `log_cdf`. Only then can values be transformed, or lie beyond limits.
     has_cdf = False
     # Whether the size of its errors is a parameter, and so not worth a predictive check.
@@ -51,6 +55,10 @@ class Family(Part):
     # Its own keys that hold formulas, and those that may use `time`.
     formula_keys: tuple[str, ...] = ()
     timed_keys: tuple[str, ...] = ()
+    # Its own keys that change how the data are read; and of these, any that give each row a
+    # number, which the measurements then have as a column.
+    reading_keys: ClassVar[tuple[str, ...]] = ()
+    column_keys: ClassVar[tuple[str, ...]] = ()
     # Its own random effects, which follow the mean's: their names, and those in words.
     effect_names: Sequence[str] = ()
     effect_words: ClassVar[Mapping[str, str]] = {}
@@ -68,6 +76,26 @@ class Family(Part):
     def model_words(self) -> str:
         return f"a generalised linear mixed model with a {self.title}"
 
+    @property
+    def measures_mean(self) -> bool:
+        """Whether every measurement is the mean plus an error."""
+        return self.has_cdf and not self.has_zeros
+
+    @property
+    def levels(self) -> Mapping[str, float]:
+        """If cells hold one of a few texts, the value that stands for each."""
+        return {}
+
+    @property
+    def share_words(self) -> Mapping[str, str]:
+        """The names of its `shares`, each with words to follow "the marker is"."""
+        return {}
+
+    @property
+    def curves(self) -> Mapping[str, Curve]:
+        """Its own courses, by name, which an event can take as `value(marker.name)`."""
+        return {}
+
     def observation(self, maths: Maths) -> str:
         """The equation of a measurement y_{ij}, given its mean m_i(t_{ij})."""
         raise NotImplementedError
@@ -83,6 +111,20 @@ class Family(Part):
     def impossible(self, values: Array) -> Iterator[tuple[Array, str, str]]:
         """Which recorded values it cannot have given, why, and the remedy. NaN is missing."""
         return iter(())
+
+    def impossible_with(
+        self, values: Array, columns: Arrays
+    ) -> Iterator[tuple[str, Array, str, str]]:
+        """The same, given those of `column_keys`, and each led by the key that is at fault."""
+        return iter(())
+
+    def modelled(self, values: Array, columns: Arrays) -> Array:
+        """From recorded values to those that it models. NaN is missing."""
+        return values
+
+    def recorded(self, values: Array, columns: Arrays) -> Array:
+        """Back to a table's cells."""
+        return values
 
     def moments(self, rows: pd.DataFrame) -> list[float]:
         """A typical value and spread on the link's scale, which scale the mean's priors."""
@@ -129,6 +171,18 @@ class Family(Part):
 
     def draw(self, rng: np.random.Generator, p: Arrays, mean: Array, log_u: Array) -> Array:
         raise NotImplementedError
+
+    def record(self, rng: np.random.Generator, p: Arrays, mean: Array, log_u: Array) -> Array:
+        """A draw as a trial would hold it, with any zeros."""
+        return self.draw(rng, p, mean, log_u)
+
+    def shares(self, mean: Array, p: Arrays) -> Arrays:
+        """Probabilities that predictions and contrasts give beside the mean."""
+        return {}
+
+    def kinds(self, values: Array) -> Arrays:
+        """Which values are of each kind whose share is worth checking, by its words."""
+        return {}
 
     def spread(self, p: Tensors) -> Tensor:
         """Roughly the SD of one measurement on the mean's scale. Only whitening reads it."""

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 class Bernoulli(Family):
     title, link = "Bernoulli outcome", "logit"
     is_whole = is_binary = True
+    has_percentiles = False
 
     def observation(self, maths: Maths) -> str:
         return r"y_{ij} \sim \text{Bernoulli}(1 / (1 + \exp(-m_i(t_{ij}))))"
@@ -26,3 +27,6 @@ class Bernoulli(Family):
 
     def draw(self, rng: np.random.Generator, p: Arrays, mean: Array, log_u: Array) -> Array:
         return rng.binomial(1, self.expected(mean, p)).astype(float)
+
+    def kinds(self, values: Array) -> Arrays:
+        return {"yes": values == 1}

@@ -50,7 +50,7 @@ class Continuous(Family):
     link = "identity"
     has_cdf = has_error_size = True
     parameter_names = ("sigma", "sigma_proportional", "delta", "nu")
-    unitless = ("nu", "sigma_proportional", f"{LOG_SIGMA}:", f"sd({LOG_SIGMA}")
+    unitless: tuple[str, ...] = ("nu", "sigma_proportional", f"{LOG_SIGMA}:", f"sd({LOG_SIGMA}")
     effect_words: ClassVar = {LOG_SIGMA: "variability of {}"}
     lowest: ClassVar = {"nu": 2}
 
@@ -81,7 +81,7 @@ class Continuous(Family):
 
     @property
     def model_words(self) -> str:
-        return f"a {self.marker.mean} mixed model with {self.title}"
+        return f"a {self.marker.curve.title} mixed model with {self.title}"
 
     def observation(self, maths: Maths) -> str:
         return "y_{ij} = m_i(t_{ij}) + " + r"s_{ij}\," * self.size.varies + "e_{ij}"

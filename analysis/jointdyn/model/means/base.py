@@ -84,8 +84,9 @@ class Curve(Part):
         """Faults in its keys, as `key: why`. `named` has the markers that its formulas name."""
         return iter(())
 
-    def fits_link(self, link: str) -> bool:
-        """Whether it can be the mean of an outcome that is modelled through this link."""
+    @property
+    def takes_links(self) -> bool:
+        """Whether it can be the mean of an outcome that is modelled through a link."""
         return self.is_linear
 
     def data_problems(self, trial: Trial, study: Study) -> Iterator[str]:
@@ -100,7 +101,7 @@ class Curve(Part):
         """Default priors are scaled to the marker's `centre` and `scale`, and to its `window`."""
         self.centre, self.scale = context.fact(
             f"{self.name}.moments",
-            lambda trial: self.marker.family.moments(trial.measurements[self.name]),
+            lambda trial: self.marker.family.moments(trial.valued(self.name)),
         )
         self.window = [0.0, context.time_scale]
         if not context.has_fixed_time_scale:

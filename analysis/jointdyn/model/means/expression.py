@@ -49,7 +49,10 @@ class CurveParameter(Section):
 
 
 class Expression(Nonlinear):
-    """The expression is in the measurements' units. Their transform or link is applied to it."""
+    """The expression is in the measurements' units. Their transform or log link is applied to it.
+
+    Under a logit link it is the log odds, since few curves stay between 0 and 1.
+    """
 
     class Keys(PartKeys):
         why_unused = "only a named curve or an expression uses it"
@@ -79,7 +82,7 @@ class Expression(Nonlinear):
             if name in self.names
         }
         transform = marker.transform
-        self.outer = marker.family.link if transform == "identity" else transform
+        self.outer = "log" if marker.family.link == "log" else transform
         self.links = {name: x.link or self._usual_link(name) for name, x in self.parameters.items()}
 
     def _usual_link(self, name: str) -> str:
@@ -101,8 +104,9 @@ class Expression(Nonlinear):
     def title(self) -> str:
         return "nonlinear"
 
-    def fits_link(self, link: str) -> bool:
-        return link != "logit"
+    @property
+    def takes_links(self) -> bool:
+        return True
 
     @property
     def formulas(self) -> dict[str, str]:
@@ -213,7 +217,7 @@ class Expression(Nonlinear):
 
     def _learn(self, trial: Trial) -> list[list[float]]:
         """Each parameter's typical value on its link, and its unit there."""
-        table = trial.measurements[self.name]
+        table = trial.valued(self.name)
         table = table.iloc[:: 1 + len(table) // _POOLED_ROWS]
         rows = regression.Rows.of(trial.covariates, *table[["subject", "time"]].to_numpy().T)
         known, has_values = self.stand_ins(rows), self.marker.family.has_cdf
