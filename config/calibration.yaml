@@ -89,6 +89,28 @@ variants:
       simulation.parameters.event.treated: -0.3
       simulation.parameters.event.value(y): 0.2
       simulation.parameters.event.baseline.log_shape: 0
+    own_variability:
+      y.random_sigma: true
+      event:
+        time: followed
+        status: died
+        model: proportional_hazards
+        association: [y.log_sigma]
+      priors.parameters.y.sd(log_sigma): lognormal(-0.9, 0.3)
+      priors.parameters.event.Intercept: normal(-1.2, 0.5)
+      priors.parameters.event.y.log_sigma: normal(0, 1)
+      simulation.parameters.y.sd(log_sigma): 0.4
+      simulation.parameters.event.Intercept: -1.2
+      simulation.parameters.event.y.log_sigma: 0.8
+      simulation.parameters.event.baseline.log_shape: 0
+    combined_errors:
+      y.error_size: combined
+      y.log_sigma: treated
+      y.sd_by: treated
+      priors.parameters.y.sigma_proportional: lognormal(-2, 0.4)
+      priors.parameters.y.log_sigma:treated: normal(0, 0.3)
+      simulation.parameters.y.sigma_proportional: 0.15
+      simulation.parameters.y.log_sigma:treated: 0.2
     # A control, which must be rejected: its likelihood takes a value under the limit for the limit.
     wrong_likelihood:
       y.beyond_limit: as_recorded

@@ -153,8 +153,9 @@ class Continuous(Family):
 
         The sampler moves the SD, and a coordinate that crosses that plateau in a short step.
         """
+        log_jacobian = self.size.straighten(p)
         if not self.is_skew:
-            return 0.0
+            return log_jacobian
         sigma, delta = f"{self.name}.sigma", f"{self.name}.delta"
         sd, t = p[sigma], p[delta] / p[f"{delta}.unit"]
         bend = pt.tanh(t / _PLATEAU_WIDTH)
@@ -168,7 +169,7 @@ class Continuous(Family):
         if self.size.kind == "combined":
             p[self.size.share] = p[self.size.share] * p[sigma] / sd
             slope *= p[sigma] / sd
-        return pt.log(slope * p[sigma] ** 2 / sd)
+        return log_jacobian + pt.log(slope * p[sigma] ** 2 / sd)
 
     def settle(self, p: Tensors) -> None:
         self.size.settle(p)

@@ -131,6 +131,18 @@ class ErrorSize:
         for scale in self.centred:
             scale.prior_on[scale.key] = "its value at the start, at average covariates"
 
+    def straighten(self, p: Tensors) -> Tensor:
+        """Data fix combined errors' SD at a typical level, and say less of how two parts share it.
+
+        So the sampler moves that SD and an angle. Gives the log |Jacobian|.
+        """
+        if self.kind != "combined":
+            return 0.0
+        sd, level, x = p[self.sigma], p[f"{self.share}.level"], p[self.share] * 2 / _LARGE_SHARE
+        angle = np.pi / 2 * pt.tanh(x)
+        p[self.sigma], p[self.share] = sd * pt.cos(angle), sd * pt.sin(angle) / level
+        return pt.log(sd / level * np.pi / _LARGE_SHARE) - 2 * pt.log(pt.cosh(x))
+
     def settle(self, p: Tensors) -> None:
         for scale in self.centred:
             p[scale.key] = p[scale.key] * pt.exp(-self.formula.at_centre(p))
