@@ -95,7 +95,7 @@ def test_a_colorectal_trial_converges_on_default_priors(mean, transform):
     event = {"time": "time1", "status": "state", "model": "proportional_hazards"}
     study = {
         "name": "colorectal",
-        "data": {"id": "id", "time": "year", "time_unit": "year"},
+        "data": {"id": "id", "time": "year", "time_unit": "year", "rules": {"after_event": "drop"}},
         "markers": [marker],
         "event": event | {"association": ["value(sld.log_growth)"]},
     }

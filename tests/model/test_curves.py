@@ -203,3 +203,30 @@ def test_far_out_subjects_and_late_times_stay_defined(mean, transform):
     assert np.isfinite(toy.log_likelihoods()).all()
     for kind in ("value", "slope"):
         assert np.isfinite(feature_at(toy, kind, 1000)).all()
+
+
+@pytest.mark.parametrize(
+    ("marker", "has_mean"),
+    [
+        ({"mean": "stein_fojo"}, False),
+        ({"mean": "claret", "transform": "sqrt"}, False),
+        ({"mean": "generalised_stein_fojo", "outcome": "poisson"}, False),
+        ({"mean": "exp(max(time - 900, 0) / k)", "parameters": {"k": {"link": "log"}}}, False),
+        ({"mean": "exp(k * time)", "parameters": {"k": {}}}, True),
+        ({"mean": "stein_fojo", "transform": "log"}, True),
+        ({"mean": "stein_fojo", "parameters": {"growth": {"random": False}}}, True),
+        *(({"mean": mean}, True) for mean in [*SHAPES][3:]),
+    ],
+)
+def test_growth_at_a_lognormal_rate_has_no_mean(marker, has_mean):
+    assert toy_study(marker=marker).markers[0].curve.has_mean == has_mean
+
+
+def test_a_count_has_the_curve_for_its_expected_value():
+    trial = trial_in()
+    rows = trial.measurements["y"]
+    rows["value"] = np.round(3 * rows["value"])
+    toy = Toy(toy_study(marker={"mean": "exponential_decay", "outcome": "poisson"}), trial)
+    mean = BY_HAND["exponential_decay"](rows["time"], *(x[rows["subject"]] for x in natural(toy)))
+    expected = stats.poisson.logpmf(rows["value"], mean).sum()
+    assert toy.log_likelihoods().sum() == pytest.approx(expected)

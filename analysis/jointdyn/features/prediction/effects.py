@@ -13,6 +13,7 @@ import numpy as np
 import pytensor
 from scipy import special
 from scipy.stats import qmc
+from threadpoolctl import threadpool_limits
 
 from jointdyn.data.trial import Trial
 from jointdyn.errors import InputError
@@ -24,7 +25,8 @@ from jointdyn.seeds import generator
 from jointdyn.study.messages import listing
 
 # The points tried under each population draw, and the effective number that lets a subject stop.
-ROUNDS = ((8, 5.5), (32, 8.0), (128, 8.0), (512, 8.0))
+# Few points serve only where weights are nearly even: they miss the tail of a curved posterior.
+ROUNDS = ((8, 6.5), (32, 20.0), (128, 48.0), (512, 8.0))
 KEPT = 4
 _LOGISTIC_SCALE, _RARITY = 0.62, 1e-6
 _COLUMNS_AT_ONCE = 4096
@@ -123,6 +125,7 @@ class EffectSampler:
                 reach[~up] /= 3
             yield mean, root
 
+    @threadpool_limits.wrap(1)  # On a busy machine, threads make each tiny solve take 10 ms.
     def sample(self, histories: Trial) -> SubjectDraws:
         count, size = len(histories), self.size
         means, roots = (np.array(part) for part in zip(*self._normals(histories), strict=True))

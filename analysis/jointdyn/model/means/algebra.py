@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from jointdyn.errors import InputError
-from jointdyn.model.lazy import pt, special
+from jointdyn.model.lazy import pt
 from jointdyn.study.formulas import function_of
 from jointdyn.study.syntax import Name, literal, parse, variables
 
@@ -211,7 +211,7 @@ class Scope:
                 first, second = self.through("log", node.left), self.through("log", node.right)
                 if _library(first, second) is np:
                     return np.logaddexp(first, second)
-                return second + special.rough_softplus(first - second)
+                return second + pt.softplus(first - second)
         return apply(function, self.value(node))
 
     def _is_positive(self, node: ast.expr) -> bool:

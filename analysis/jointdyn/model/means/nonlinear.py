@@ -49,6 +49,26 @@ class Nonlinear(Curve):
     def effect_names(self) -> list[str]:
         return [*self.labels.values()]
 
+    @property
+    def has_mean(self) -> bool:
+        """It has none if a lognormal rate can make it explode, and no logarithm undoes that."""
+        if self.marker.transform in ("log", "log10"):
+            return True
+        usual = dict.fromkeys(self.links, np.float64(0.7))
+        leaves = (x for x in algebra.inside_out(self.tree) if algebra.is_match(x))
+        known = dict.fromkeys([*self.variables, *map(algebra.key_of, leaves)], np.float64(1))
+        known["time"] = np.float64(1 + max(algebra.corners(self.tree), default=0))
+        lognormal = [x for x, link in self.links.items() if link == "log" and self.is_random(x)]
+        with np.errstate(all="ignore"):
+            return not any(
+                np.isinf(self.scope(usual | {name: np.float64(far)}, known).value(self.tree))
+                for name in lognormal
+                for far in (-20, 20)
+            )
+
+    def is_random(self, name: str) -> bool:
+        return self.labels[name] in self.effect_names
+
     def declare(self, context: Context, earlier: Mapping[str, Curve]) -> None:
         """A subclass goes on to declare each parameter's intercept, and then its variation."""
         super().declare(context, earlier)
@@ -78,7 +98,7 @@ class Nonlinear(Curve):
         self.regressions[name] = regression.Regression(
             context, f"{key}.covariates", columns, f"{key}:", spread
         )
-        if self.labels[name] in self.effect_names:
+        if self.is_random(name):
             self.effects.append(Effect(self.name, self.labels[name], between))
             self.depends_on.append(key)
 
@@ -127,7 +147,7 @@ class Nonlinear(Curve):
     def own(self, name: str, p: Tensors, b: Tensors, design: Tree) -> Tensor:
         """What a row's subject adds to a parameter's intercept."""
         value, key = self.regressions[name].value(p, design), self.keys[name]
-        return value + b[key][design["subject"]] if key in self.depends_on else value
+        return value + b[key][design["subject"]] if self.is_random(name) else value
 
     def linked(self, name: str, p: Tensors, b: Tensors, design: Tree) -> Tensor:
         """A parameter at each row, on its link."""
