@@ -4,15 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from pytensor.graph.basic import equal_computations
 from scipy import integrate, special, stats
 from toy_model import FAILURE, HAZARD, Toy, toy_study, toy_trial
 
-from jointdyn.inference.backend.compiled import _key
-from jointdyn.inference.target import whitened_density
 from jointdyn.model.association import course_feature
 from jointdyn.model.means.named import SHAPES
-from jointdyn.model.pymc_model import model_inputs
 from jointdyn.model.regression import Rows
+from jointdyn.model.tensors import as_array, map_tree, placeholder
 
 exp = np.exp
 STEIN_FOJO = "size0 * (exp(-shrink * max(time, 0)) + exp(growth * time) - 1)"
@@ -113,7 +112,7 @@ def test_default_priors_give_the_same_curves_in_any_units(mean, transform):
     assert np.allclose(first.z, second.z, atol=1e-4)
 
 
-def test_a_typed_curve_and_its_named_twin_are_one_model_and_one_compiled_graph():
+def test_a_typed_curve_and_its_named_twin_are_one_model_and_one_graph():
     by_arm = {"growth": {"fixed": "arm"}}
     typed = {x: {"link": "log"} | by_arm.get(x, {}) for x in ("size0", "shrink", "growth")}
     twins = [
@@ -123,11 +122,15 @@ def test_a_typed_curve_and_its_named_twin_are_one_model_and_one_compiled_graph()
     priors = [[(x.labels, x.priors) for x in toy.model.parameters] for toy in twins]
     assert priors[0] == priors[1]
     assert np.array_equal(*(toy.log_likelihoods() for toy in twins))
-    graphs = {
-        _key(whitened_density(x.population, model_inputs(x.population, x.model.data(x.trial), {})))
-        for x in twins
-    }
-    assert len(graphs) == 1
+    p, effects, data = map_tree(
+        lambda _, x: placeholder(as_array(x)),
+        [twins[0].p, twins[0].effects, twins[0].model.data(twins[0].trial)],
+    )
+    graphs = [
+        [term.values for terms in toy.model.terms(p, effects, data).values() for term in terms]
+        for toy in twins
+    ]
+    assert equal_computations(*graphs)
 
 
 def test_the_likelihood_with_a_transform_a_limit_and_both_kinds_of_shared_parameter():

@@ -24,6 +24,7 @@ _STEPS_AHEAD, _STEPS_BEHIND = 20, 10
 _SUBJECTS_AT_ONCE, _NUMBERS_AT_ONCE = 1000, 6_000_000
 # A visit this close to the landmark, relatively, is on it.
 _SAME = 1e-9
+_LARGEST = float(np.finfo(np.float32).max)
 
 
 def until(trial: Trial, landmarks: Array, *, event_free: bool = True) -> Trial:
@@ -145,7 +146,15 @@ class Forecaster:
                 events += self._summaries(self._event, group, draws, event_times[chunk])
             if marker_times is not None:
                 markers += self._summaries(self._markers, group, draws, marker_times[chunk])
-        return stack(subjects), stack(events), stack(markers)
+        return stack(subjects), stack(events), self._without_infinite_means(stack(markers))
+
+    def _without_infinite_means(self, table: pd.DataFrame) -> pd.DataFrame:
+        """The largest draw would decide such an average. The quantiles stand."""
+        for name, marker in self.model.markers.items() if len(table) else ():
+            if not marker.curve.has_mean:
+                is_own = table["quantity"].isin([f"mean({name})", f"measurement({name})"])
+                table.loc[is_own, "mean"] = np.nan
+        return table
 
     def _event(
         self, covariates: pd.DataFrame, times: Array
@@ -188,9 +197,8 @@ class Forecaster:
             curves = np.empty((count, KEPT, len(chunk), len(names), steps), np.float32)
             for at, (p, effects) in enumerate(zip(self.sampler.draws, draws.effects, strict=True)):
                 found = at_draw(p, effects[:, chunk].reshape(len(effects), -1))
-                curves[at] = found.reshape(len(names), len(chunk), KEPT, steps).transpose(
-                    2, 1, 0, 3
-                )
+                found = found.reshape(len(names), len(chunk), KEPT, steps).transpose(2, 1, 0, 3)
+                curves[at] = found.clip(-_LARGEST, _LARGEST)
             yield _table(curves.reshape(count * KEPT, -1), group.ids[chunk], names, times[chunk])
 
 

@@ -89,6 +89,11 @@ class Curve(Part):
         """Whether it can be the mean of an outcome that is modelled through a link."""
         return self.is_linear
 
+    @property
+    def has_mean(self) -> bool:
+        """Whether its expected measurement has a finite average over the law of the effects."""
+        return True
+
     def data_problems(self, trial: Trial, study: Study) -> Iterator[str]:
         """Its faults on a trial, as `key: why`."""
         return iter(())

@@ -52,7 +52,7 @@ class Nonlinear(Curve):
     @property
     def has_mean(self) -> bool:
         """It has none if a lognormal rate can make it explode, and no logarithm undoes that."""
-        if self.marker.transform in ("log", "log10"):
+        if self.marker.transform in ("log", "log10") or self.marker.family.link == "logit":
             return True
         usual = dict.fromkeys(self.links, np.float64(0.7))
         leaves = (x for x in algebra.inside_out(self.tree) if algebra.is_match(x))
