@@ -69,7 +69,8 @@ def _marker(axes: Axes, name: str, courses: pd.DataFrame, history: pd.DataFrame)
     for kind, alpha, label in bands:
         rows = courses[courses["quantity"] == f"{kind}({name})"]
         _band(axes, rows, BLUE, alpha, label)
-    axes.plot(rows["time"], rows["mean"], color=BLUE, marker="." if len(rows) < 5 else "")
+    middle = rows["mean"].fillna(rows["q50"])
+    axes.plot(rows["time"], middle, color=BLUE, marker="." if len(rows) < 5 else "")
     zeros_at_foot(axes, history["time"][history["value"].isna()])
     signs = {0: ("o", "Measured"), -1: ("v", "Under the limit"), 1: ("^", "Over the limit")}
     for side, (sign, label) in signs.items():
