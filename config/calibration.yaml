@@ -50,6 +50,45 @@ variants:
       y.error: skew_t
       simulation.parameters.y.delta: 0.5
       simulation.parameters.y.nu: 6
+    ordinal:
+      y.outcome: ordinal
+      y.levels: [none, mild, moderate, severe]
+      y.lower_limit: null
+      event: {time: followed, status: died, model: proportional_hazards, association: [value(y)]}
+      priors.parameters.y.Intercept: normal(1.5, 0.5)
+      priors.parameters.y.sd(Intercept): lognormal(0.3, 0.3)
+      priors.parameters.y.cut*: lognormal(0.2, 0.3)
+      priors.parameters.event.Intercept: normal(-1.2, 0.5)
+      priors.parameters.event.value(y): normal(0, 0.3)
+      simulation.parameters:
+        y.Intercept: 1.5
+        y.time: -0.5
+        y.sd(Intercept): 1.3
+        y.sd(time): 0.4
+        y.cut[mild]: 1.2
+        y.cut[moderate]: 2.4
+        event.Intercept: -1.2
+        event.value(y): 0.2
+        event.baseline.log_shape: 0
+    two_part:
+      y.outcome: two_part
+      event:
+        time: followed
+        status: died
+        model: proportional_hazards
+        association: [value(y), value(y.logit_zero)]
+      priors.parameters.y.logit_zero: normal(-1.5, 0.5)
+      priors.parameters.y.logit_zero:time: normal(0.3, 0.3)
+      priors.parameters.y.sd(logit_zero): lognormal(0.2, 0.3)
+      priors.parameters.event.Intercept: normal(-1.2, 0.5)
+      priors.parameters.event.value*: normal(0, 0.3)
+      simulation.parameters.y.logit_zero: -1.5
+      simulation.parameters.y.logit_zero:time: 0.3
+      simulation.parameters.y.sd(logit_zero): 1.2
+      simulation.parameters.event.Intercept: -1.5
+      simulation.parameters.event.value(y): 0.2
+      simulation.parameters.event.value(y.logit_zero): -0.2
+      simulation.parameters.event.baseline.log_shape: 0
     dirichlet_process:
       event:
         lower: last_free

@@ -104,7 +104,7 @@ def test_each_outcome_has_its_own_statistics_by_arm():
     percentiles = ["10th percentile", "median", "90th percentile"]
     assert table.groupby("marker")["statistic"].unique().map(list).to_dict() == {
         "flare": ["share yes"],
-        "lesions": percentiles,
+        "lesions": [*percentiles, "share at zero"],
         "ordinal": [f"share at level {level}" for level in outcomes.LEVELS],
         "two_part": [*percentiles, "share at zero", "share under the limit"],
     }

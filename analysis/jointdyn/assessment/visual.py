@@ -72,7 +72,7 @@ def _arms(study: Study, covariates: pd.DataFrame) -> tuple[str, Array, Array]:
 
 
 class _Cells:
-    """A marker's planned visits by arm and period. A subject counts once in each, by the first."""
+    """A marker's planned visits by arm and period. A subject counts once in each."""
 
     def __init__(self, fitted: Fitted, name: str, rows: pd.DataFrame, arm: Array) -> None:
         self.fitted, self.name, marker = fitted, name, fitted.model.markers[name]
@@ -80,18 +80,26 @@ class _Cells:
         edges = periods_of(fitted.trial.measurements[name])[1]
         period = np.searchsorted(edges, rows["time"] + 1e-9 * np.ptp(edges), side="right") - 1
         rows = rows.assign(arm=arm[rows["subject"]], period=period)
-        rows = rows.drop_duplicates(["subject", "period"])
-        seen = rows.groupby(["arm", "period"])["own"].transform("sum")
+        rows["is_counted"] = rows["own"] & ~rows.duplicated(["subject", "period"])
+        seen = rows.groupby(["arm", "period"])["is_counted"].transform("sum")
         self.rows = rows = rows[seen >= _FEWEST_IN_A_CELL]
         cells = rows.groupby(["arm", "period"])
-        self.cell, sizes = cells.ngroup().to_numpy(), cells["own"].sum()
+        self.cell, sizes = cells.ngroup().to_numpy(), cells["is_counted"].sum()
         arms, periods = (sizes.index.get_level_values(at).to_numpy(int) for at in range(2))
         self.keys = {"arm": arms, "from": edges[periods], "to": edges[periods + 1]}
-        self.keys["subjects"] = sizes.to_numpy()
+        self.stay = rows.groupby(["subject", "period"]).ngroup().to_numpy()
+        times = rows["time"].iloc[own := self._counted(rows["own"].to_numpy())]
+        self.keys |= {"time": times.groupby(self.cell[own]).mean().to_numpy()}
+        self.keys |= {"subjects": sizes.to_numpy()}
         self.subject, self.time, self.lower, self.upper = (
             rows[key].to_numpy() for key in ("subject", "time", "lower_limit", "upper_limit")
         )
         self.design = as_arrays(marker.design(marker.rows_of(fitted.trial.covariates, rows)))
+
+    def _counted(self, seen: Array) -> Array:
+        """Of the visits that a subject has in a period, the middle one."""
+        sizes = np.bincount(self.stay[seen])
+        return np.flatnonzero(seen)[(sizes.cumsum() - 1 - sizes // 2)[sizes > 0]]
 
     def replicate(self, p: Arrays, effects: Array, ends: Array, rng: np.random.Generator) -> Arrays:
         value = self.fitted.evaluator.measurements(self.name, p, effects, self.design).record(rng)
@@ -100,7 +108,8 @@ class _Cells:
 
     def _statistics(self, value: Array, side: Array, seen: Array) -> Arrays:
         """Each by cell. A percentile that reaches a limit or the zeros is infinite."""
-        value, side, cell = value[seen], side[seen], self.cell[seen]
+        counted = self._counted(seen)
+        value, side, cell = value[counted], side[counted], self.cell[counted]
         sizes = np.bincount(cell, minlength=len(self.keys["arm"]))
         kinds = self.family.kinds(value)
         found = {}

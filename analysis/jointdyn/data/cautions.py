@@ -95,7 +95,7 @@ def _variation(records: Records, marker: Marker, rows: pd.DataFrame) -> None:
 
 def _unseen(records: Records, marker: Marker, rows: pd.DataFrame) -> None:
     kinds = marker.family.kinds(rows["value"].to_numpy())
-    if unseen := [words for words, is_so in kinds.items() if not is_so.any()]:
+    if unseen := [words for words in marker.family.share_words.values() if not kinds[words].any()]:
         records.ledger.cautions.append(
             f"The marker {marker.name} is never {' or '.join(unseen)}, so the chance of that "
             "rests on the prior. Check the marker's `value` and `outcome`."

@@ -23,6 +23,7 @@ def visual_check(sheet: Sheet, marker: Marker, table: pd.DataFrame) -> None:
         margin = 0.04 * (np.ptp(reach) or 1)
         for at, (arm, rows) in enumerate(of_kind.groupby("arm", sort=False)):
             axes = next(free)
+            axes.use_sticky_edges = False
             axes.set_ylim(reach[0] - margin, reach[1] + margin)
             for _, own in rows.groupby("statistic"):
                 _statistic(axes, own, reach)
@@ -46,27 +47,28 @@ def _reach(values: np.ndarray) -> tuple[float, float]:
 
 
 def _statistic(axes: Axes, rows: pd.DataFrame, reach: tuple[float, float]) -> None:
-    name, middle = rows["statistic"].iloc[0], (rows["from"] + rows["to"]) / 2
+    name, time = rows["statistic"].iloc[0], rows["time"]
     is_outer = PERCENTILES.get(name, 0.5) != 0.5
     low, high = (rows[key].clip(*axes.get_ylim()) for key in ("q2.5", "q97.5"))
     axes.bar(
-        middle,
+        rows["from"],
         high - low,
         rows["to"] - rows["from"],
         low,
+        align="edge",
         color=GREY if is_outer else BLUE,
         alpha=0.3,
         label="replicated" + " 10th and 90th percentiles" * is_outer + ", 95%",
     )
     seen = rows["observed"].clip(*reach)
-    axes.plot(middle, seen, "--" if is_outer else "-", color=INK, linewidth=0.8)
+    axes.plot(time, seen, "--" if is_outer else "-", color=INK, linewidth=0.8)
     is_outside = (rows["observed"] < rows["q2.5"]) | (rows["observed"] > rows["q97.5"])
     for chosen, colour, label in ((~is_outside, INK, "observed"), (is_outside, RED, "outside")):
         finite = chosen & np.isfinite(rows["observed"])
         if finite.any():
             label = label.replace("outside", "observed, outside its band")
-            axes.plot(middle[finite], seen[finite], "o", color=colour, markersize=4, label=label)
+            axes.plot(time[finite], seen[finite], "o", color=colour, markersize=4, label=label)
         for end, symbol in ((-np.inf, "v"), (np.inf, "^")):
             if (beyond := chosen & (rows["observed"] == end)).any():
                 label = "observed, off the scale" if colour == INK else ""
-                axes.plot(middle[beyond], seen[beyond], symbol, color=colour, ms=5, label=label)
+                axes.plot(time[beyond], seen[beyond], symbol, color=colour, ms=5, label=label)

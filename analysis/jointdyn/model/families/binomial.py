@@ -74,7 +74,9 @@ class Binomial(Family):
         return r"n_{ij}\,y_{ij} \sim \text{Binomial}(n_{ij}, 1 / (1 + \exp(-m_i(t_{ij}))))"
 
     def write(self, maths: Maths) -> None:
-        note = "Here <i>y</i> is the proportion of successes, and their trials <i>n</i> are {}."
+        note = (
+            "Here <i>y</i> is the proportion of successes, and the number of trials <i>n</i> is {}."
+        )
         maths.note(note, self.marker.trials)
 
     def moments(self, rows: pd.DataFrame) -> list[float]:
@@ -116,3 +118,6 @@ class Binomial(Family):
     def draw(self, rng: np.random.Generator, p: Arrays, mean: Array, log_u: Array) -> Array:
         trials = p[self.key]
         return rng.binomial(trials.astype(np.int64), self.expected(mean, p)) / trials.clip(1)
+
+    def kinds(self, values: Array) -> Arrays:
+        return {"of successes": values}

@@ -38,6 +38,9 @@ class Poisson(Family):
     def draw(self, rng: np.random.Generator, p: Arrays, mean: Array, log_u: Array) -> Array:
         return rng.poisson(np.minimum(self.expected(mean, p), _LARGEST_RATE)).astype(float)
 
+    def kinds(self, values: Array) -> Arrays:
+        return {"at zero": values == 0}
+
     def statistics(self, values: Array, errors: Array, expected: Array) -> dict[str, float]:
         return {"share of zeros": np.mean(values == 0)}
 

@@ -44,7 +44,8 @@ class ZeroOdds(Curve):
     def write(self, maths: Maths) -> None:
         terms = [maths.coefficient(r"\zeta", self.name)]
         terms += maths.covariates(f"{self.name}.fixed", r"\zeta", f"{self.name}:")
-        terms += ["a_{i0}", r"a_{i1}\,t"][: len(self.effect_names)]
+        for name, factor in zip(self.effect_names, ("", r"\,t"), strict=False):
+            terms.append(f"b_i^{{{maths.word(f'{self.marker.name}.{name}')}}}{factor}")
         maths.line("z_i(t) =", terms)
 
     def declare_beside(self, context: Context, curve: Curve) -> None:
@@ -132,8 +133,12 @@ class TwoPart(Continuous):
             yield values < 0, what, "Correct it, or remove `transform`."
 
     @property
+    def summary(self) -> str:
+        return f"two_part outcome, {super().summary}"
+
+    @property
     def model_words(self) -> str:
-        return f"two parts: a logistic model for zeros, and otherwise {super().model_words}"
+        return f"a logistic model for its zeros, and otherwise {super().model_words}"
 
     def observation(self, maths: Maths) -> str:
         return super().observation(maths) + r" \quad \text{unless the measurement is zero}"
@@ -142,8 +147,6 @@ class TwoPart(Continuous):
         super().write(maths)
         maths.line(r"P(\text{zero}) = 1 / (1 + \exp(-z_i(t_{ij})))")
         self.odds.write(maths)
-        if self.odds.effect_names:
-            maths.note("The effects <i>a</i> are among the subject's random effects.")
 
     def declare(self, context: Context, curve: Curve) -> None:
         super().declare(context, curve)
