@@ -141,8 +141,7 @@ def pymc_model(
         if not isinstance(visits, Trial) or subjects is not None or variant or scenario:
             raise InputError("With a fit, give just its trial: `jointdyn.check(study).trial`.")
         require_same_reading(source.model, visits)
-        resolution = source.model.facts.get("resolution", 1)
-        return readable_model(source.population, as_fitted(source, visits), resolution)
+        return readable_model(source.population, as_fitted(source, visits))
     if isinstance(visits, Trial):
         raise InputError("With a study, give its tables. A trial goes with a fit.")
     tables = _tables(visits, subjects)

@@ -1,7 +1,5 @@
 """Everything here shares one model structure, so that it is compiled once."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytensor
 import pytest
@@ -11,7 +9,6 @@ from toy_model import CURRENT, Toy, toy_study, toy_trial
 
 from jointdyn.assessment.criteria import criteria_tables
 from jointdyn.assessment.draws import Fitted
-from jointdyn.data.trial import episodes_of
 from jointdyn.inference import chains, leave_one_out, pilot
 from jointdyn.inference.fit import fit_model
 from jointdyn.inference.marginal import Integrator
@@ -209,11 +206,8 @@ def test_divergences_restart_with_a_smaller_step(target, monkeypatch):
     assert last["step"] < 0.6 * first["step"]
 
 
-def test_a_coarse_quadrature_is_refined_until_it_no_longer_matters(toy):
-    # A hazard that is nearly infinite at time 0 is the hardest case for the rule.
-    events = toy.trial.events * 1.0
-    events[["lower", "upper"]] = 4 * (events[["lower", "upper"]] / 4) ** 3
-    trial = replace(toy.trial, episodes=episodes_of(events))
-    fit = fit_model(toy_study(CURRENT, sampler=QUICK), trial, compare=False)
+def test_a_coarse_quadrature_is_refined_until_it_no_longer_matters(toy, monkeypatch):
+    monkeypatch.setattr("jointdyn.data.quadrature._NODES", 2)
+    fit = fit_model(toy_study(CURRENT, sampler=QUICK), toy.trial, compare=False)
     assert fit.model.facts["resolution"] > 1
     assert fit.diagnostics["quadrature_error"] <= 0.02

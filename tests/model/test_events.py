@@ -5,6 +5,7 @@ import pytest
 from scipy import integrate, stats
 from toy_model import CURRENT, FAILURE, GENERAL, HAZARD, Toy, toy_study, toy_trial
 
+from jointdyn.model.events.entry import EntryRule
 from jointdyn.model.regression import Rows
 
 PARAMETRIC = ["lognormal", "gamma", "power_generalised_weibull", "generalised_gamma"]
@@ -114,7 +115,8 @@ def test_every_kind_of_censoring_and_delayed_entry():
 
     # Over the effects, log T is normal again, with a wider SD.
     marginal = stats.lognorm(np.hypot(p["event.sigma"], 0.8), scale=np.exp(centre))
-    correction = toy.evaluator.entry_correction(p, toy.model.data(toy.trial, 4), len(KINDS))
+    data = toy.model.entry_data(toy.trial, EntryRule(nodes=[40]))
+    correction = toy.evaluator.entry_correction(p, data, len(KINDS))
     np.testing.assert_allclose(correction, -marginal.logsf(events["entry"]), atol=1e-4)
 
 

@@ -17,14 +17,19 @@ def unit_rule(nodes: int, power: int = 2) -> tuple[Floats, Floats]:
     return root**power, weights / 2 * power * root ** (power - 1)
 
 
+def piece_rule(breaks: Sequence[float], resolution: float) -> tuple[Floats, Floats]:
+    count = round(resolution * (_NODES_A_PIECE if breaks else _NODES))
+    return unit_rule(count, 1 + max(int(resolution), 1))
+
+
 def integral_points(
-    ends: Floats, breaks: Sequence[float], resolution: int
+    ends: Floats, breaks: Sequence[float], resolution: float
 ) -> tuple[Floats, Floats, Floats]:
     """Nodes for the integrals from 0 to each end: the end's row, the time and the weight."""
     edges = np.minimum(np.array([0, *breaks, np.inf]), ends[:, None])
     row, piece = np.nonzero(np.diff(edges) > 0)
     start, width = edges[row, piece, None], np.diff(edges)[row, piece, None]
-    nodes, weights = unit_rule(resolution * (_NODES_A_PIECE if breaks else _NODES), 1 + resolution)
+    nodes, weights = piece_rule(breaks, resolution)
     return np.repeat(row, len(nodes)), (start + width * nodes).ravel(), (width * weights).ravel()
 
 

@@ -72,6 +72,8 @@ def fit_model(
     if run.target.has_quadrature:
         diagnostics["quadrature_error"] = run.quadrature_error
     population.model.facts["resolution"] = run.target.resolution
+    if "entry" in run.target.data:
+        population.model.facts["entry_rule"] = asdict(run.target.entry_rule)
     subjects = _subject_effects(run.target, draws)
     if compare:
         say("marginal likelihoods")

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jointdyn.inference import pilot
+from jointdyn.inference import pilot, quadrature
 from jointdyn.inference.chains import Chains, Settings, run_chains
 from jointdyn.inference.diagnostics import Gate, summarise
 from jointdyn.inference.target import Target
@@ -22,7 +22,6 @@ _PILOT = Settings(warmup=60, draws=100, target_accept=0.8, thin=1, max_depth=6)
 _PILOT_CHAINS = 2
 # Starts are uniform over this many posterior SDs either side of the pilot's centre.
 _DISPERSION = 2.5
-_QUADRATURE_TOLERANCE, _MAX_RESOLUTION = 0.02, 8
 
 
 @dataclass(frozen=True)
@@ -101,33 +100,17 @@ class Run:
         few_x, few_z = draws.kept(int(np.clip(4000 / self.target.shape[1], 6, 70)))
         w = draws.whitening.coordinates(few_x)
         effects = self.target.effects(draws.whitening, w, few_z)
-        self._settle_quadrature(w, effects)
+        self.target, self.quadrature_error = quadrature.settle(self.target, w, effects)
         return pilot.refine(self.target, draws.whitening, x, gradients, w, effects)
-
-    def _settle_quadrature(self, w: Array, effects: Array) -> None:
-        """Double the nodes until doubling them again leaves the log likelihood as it is."""
-        target = self.target
-        while target.has_quadrature:
-            finer = target.on(target.trial, 2 * target.resolution)
-            coarse, fine = target.natural(), finer.natural()
-            change = np.array(
-                [fine(*at)[0] - coarse(*at)[0] for at in zip(w, effects, strict=True)]
-            )
-            self.quadrature_error = max(
-                change.std(), abs(change.mean()) / np.sqrt(len(target.trial))
-            )
-            if (
-                self.quadrature_error <= _QUADRATURE_TOLERANCE
-                or target.resolution >= _MAX_RESOLUTION
-            ):
-                return
-            self.target = target = finer
 
     def sample(self, keep: int) -> tuple[Draws, pd.DataFrame, Gate]:
         """`keep` is about how many draws of the subjects' effects to keep."""
         sampler = self.sampler
         self.say("pilot fit")
-        whitening = pilot.approximate(self.target, generator(self.seed, "approximation"))
+        rng = generator(self.seed, "approximation")
+        whitening = pilot.approximate(self.target, rng)
+        if finer := quadrature.for_pilot(self.target, whitening, rng):
+            self.target, whitening = finer, pilot.approximate(finer, rng)
         whitening = self._refine(self.chains("pilot", whitening, _PILOT, _PILOT_CHAINS, 1.0))
 
         thin = _even_thinning(sampler.draws, keep / sampler.chains)
@@ -170,7 +153,7 @@ class Run:
     ) -> Gate:
         statistics = draws.chains.statistics
         gate = Gate.of(summary, int(statistics["diverging"].sum()))
-        if not self.quadrature_error <= _QUADRATURE_TOLERANCE:
+        if not self.quadrature_error <= quadrature.TOLERANCE:
             gate = replace(gate, inexact=True)
         record = {"action": action, "seed": derive_seed(self.seed, name, 0), "seconds": seconds}
         record |= {"warmup": settings.warmup, "draws": draws.chains.x.shape[1]}

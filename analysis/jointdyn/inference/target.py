@@ -11,6 +11,7 @@ from pytensor.graph.replace import graph_replace
 from jointdyn.data.trial import Trial
 from jointdyn.inference.backend.compiled import Program
 from jointdyn.inference.whitening import Whitening, whiten
+from jointdyn.model.events.entry import ROUGH, EntryRule
 from jointdyn.model.population import Population
 from jointdyn.model.pymc_model import compilable_model, model_inputs
 from jointdyn.model.tensors import (
@@ -125,10 +126,13 @@ class Target:
         resolution: int = 1,
         prior_powers: dict[str, float] | None = None,
         like: "Target | None" = None,
+        entry_rule: EntryRule | None = None,
     ) -> None:
         self.population, self.model = population, population.model
         self.trial, self.resolution = trial, resolution
-        self.data = self.model.data(trial, resolution)
+        self.entry_rule = entry_rule or (like.entry_rule if like else ROUGH)
+        self.data = self.model.data(trial, resolution, with_entry=False)
+        self.data |= self.model.entry_data(trial, self.entry_rule)
         self.prior_powers = prior_powers or {}
         self.inputs = model_inputs(population, self.data, self.prior_powers)
         self.shape = (len(self.model.effect_labels), len(trial))
@@ -143,9 +147,9 @@ class Target:
             )
         )
 
-    def on(self, trial: Trial, resolution: int) -> "Target":
+    def on(self, trial: Trial, resolution: int, entry_rule: EntryRule | None = None) -> "Target":
         """The same model on other data, with the same graph if they hold the same kinds of rows."""
-        return Target(self.population, trial, resolution, self.prior_powers, like=self)
+        return Target(self.population, trial, resolution, self.prior_powers, self, entry_rule)
 
     @property
     def has_quadrature(self) -> bool:

@@ -11,6 +11,7 @@ from jointdyn.data.prepare import kinds_of
 from jointdyn.data.ranges import last_seen, shareable_facts
 from jointdyn.data.trial import Scaling, Trial
 from jointdyn.model.effects import ROOT, SD, Effects, normal_log_density
+from jointdyn.model.events.entry import EntryRule, entry_data, entry_term
 from jointdyn.model.events.likelihood import EventModel
 from jointdyn.model.known import EstimatedCurve, KnownCurve, ObservedCurve, is_known
 from jointdyn.model.means.base import Curve
@@ -133,7 +134,7 @@ class JointModel:
         return trial
 
     def data(self, trial: Trial, resolution: int = 1, *, with_entry: bool = True) -> Tree:
-        """`resolution` multiplies the nodes of every quadrature. `entry_terms` needs the entry."""
+        """`resolution` multiplies the nodes of every cumulative hazard."""
         trial = self.with_observed(trial)
         data: Tree = {"markers": {name: m.data(trial) for name, m in self.markers.items()}}
         group = self.effects.groups(trial.covariates)
@@ -141,12 +142,19 @@ class JointModel:
             data["group"] = group
         if self.event and trial.events is not None:
             data["event"] = self.event.data(trial, resolution)
-            if with_entry and trial.events["entry"].any():
-                shared = {label for cause in self.causes for label in cause.depends_on}
-                data["entry"] = self.event.entry_data(
-                    trial, self.effects.behind(shared), group, resolution
-                )
-        return data
+        return data | self.entry_data(trial) if with_entry else data
+
+    def entry_data(self, trial: Trial, rule: EntryRule | None = None) -> Tree:
+        """What `entry_terms` needs, if anyone entered late."""
+        if not self.event or trial.events is None or not trial.events["entry"].any():
+            return {}
+        entry = trial.events["entry"].to_numpy()
+        late = Rows.of(
+            self.with_observed(trial).covariates, np.flatnonzero(entry), entry[entry > 0]
+        )
+        matters = self.effects.behind({x for cause in self.causes for x in cause.depends_on})
+        group = self.effects.groups(late.covariates)
+        return {"entry": entry_data(self.event, late, matters, group, rule or EntryRule())}
 
     def by_label(self, effects: Tensor) -> Tensors:
         return {label: effects[row] for row, label in enumerate(self.effect_labels)}
@@ -204,8 +212,9 @@ class JointModel:
             return []
         entry = data["entry"]
         nodes = self.effects.sds(p)[:, None] * pt.dot(p[ROOT], entry["nodes"])[..., None]
+        nodes = pt.specify_shape(nodes, (None, None, self.effects.group_count))
         b = {label: nodes[row] for row, label in enumerate(self.effects.labels)}
-        return [self.event.entry_term(p, b, entry)]
+        return [entry_term(self.event, p, b, entry)]
 
     def loadings(self, p: Tensors) -> Tensor:
         """By factor and effect: the factor is nearly a fixed function of loading times effect."""

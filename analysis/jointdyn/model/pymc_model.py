@@ -12,6 +12,7 @@ import pytensor.tensor as pt
 from jointdyn.data.trial import Trial
 from jointdyn.inference.backend.jit import DRAWING
 from jointdyn.inference.stored import variable_name
+from jointdyn.model.events.entry import EntryRule
 from jointdyn.model.parameters import Parameter
 from jointdyn.model.population import Population
 from jointdyn.model.tensors import Array, Arrays, Tensor, Tensors, Tree, as_array, map_tree
@@ -152,10 +153,13 @@ def compilable_model(population: Population, numbers: Tree) -> PymcModel:
     return PymcModel(model, inputs, effects, runs)
 
 
-def readable_model(population: Population, trial: Trial, resolution: int = 1) -> pm.Model:
+def readable_model(population: Population, trial: Trial) -> pm.Model:
     """The same posterior, for PyMC's own tools. It has a variable for each row of summary.csv."""
     joint = population.model
-    numbers = model_inputs(population, joint.data(trial, resolution), {})
+    # A fit's model has the quadrature that it settled on.
+    arrays = joint.data(trial, joint.facts.get("resolution", 1), with_entry=False)
+    arrays |= joint.entry_data(trial, EntryRule(**joint.facts.get("entry_rule", {})))
+    numbers = model_inputs(population, arrays, {})
     # As `pm.Data`, the design arrays would crowd the parameters out of a drawing of the model.
     inputs = map_tree(lambda _, array: pt.constant(array, dtype=array.dtype), numbers)
     with pm.Model(coords={"subject": trial.ids, "effect": joint.effect_labels}) as model:

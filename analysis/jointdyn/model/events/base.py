@@ -101,7 +101,7 @@ class Cause(Part):
         """Times at which the hazard jumps."""
         return []
 
-    def survival_design(self, rows: Rows, resolution: int) -> Tree:
+    def survival_design(self, rows: Rows, resolution: float) -> Tree:
         return self.hazard_design(rows)
 
     def hazard_design(self, rows: Rows) -> Tree:

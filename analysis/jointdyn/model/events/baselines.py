@@ -29,6 +29,7 @@ class Baseline(Part):
     # Where the baseline has a free level with the default prior: that parameter's key.
     centred_intercept: str | None = None
     has_closed_form = True
+    starts_as_power = False
     # Why it cannot have a time scale, and why not with the same terms as the hazard scale.
     why_unscaled = why_one_scale = ""
     # Its equation, and each symbol's parameter after the cause's name.
@@ -69,6 +70,10 @@ class Baseline(Part):
         """Roughly 1 / SD(log T). Only whitening reads it."""
         return 1.0
 
+    def starting_power(self, p: Tensors) -> Tensor:
+        """If it `starts_as_power`, the k for which H0 is proportional to t^k near time 0."""
+        raise NotImplementedError
+
     def breaks(self) -> list[float]:
         """Times at which the hazard jumps."""
         return []
@@ -96,6 +101,7 @@ class LevelBaseline(Baseline):
 class Weibull(LevelBaseline):
     """h0 = shape t^(shape - 1) exp(Intercept)."""
 
+    starts_as_power = True
     why_one_scale = "only the sum g + (shape - 1) a of the two effects is identified"
     form = r"h_0(t) = k\,t^{k-1}\,\exp \mu"
     symbols: ClassVar = {r"\mu": "Intercept", r"\log k": "baseline.log_shape"}
@@ -115,6 +121,9 @@ class Weibull(LevelBaseline):
 
     def lower_level(self, named: Named, by: Array) -> None:
         named[self.intercept] = named[self.intercept] - by
+
+    def starting_power(self, p: Tensors) -> Tensor:
+        return pt.exp(p[self.log_shape])
 
     def log_hazard(self, p: Tensors, log_time: Tensor, design: Tensors) -> Tensor:
         return p[self.intercept] + p[self.log_shape] + pt.expm1(p[self.log_shape]) * log_time
@@ -152,7 +161,7 @@ class Lognormal(Baseline):
 
 
 class ScaleShapeBaseline(Baseline):
-    has_power = True
+    has_power = starts_as_power = True
     symbols: ClassVar = _SCALE_SHAPE | {"q": "baseline.power"}
 
     def declare(self, context: Context) -> None:
@@ -169,6 +178,9 @@ class ScaleShapeBaseline(Baseline):
         return p[f"{self.prefix}power"] if self.has_power else 1.0
 
     def steepness(self, p: Tensors) -> Tensor:
+        return p[self.shape]
+
+    def starting_power(self, p: Tensors) -> Tensor:
         return p[self.shape]
 
     def _place_scale(self, p: Tensors, log_ratio: Tensor, log_slope: Tensor) -> Tensor:

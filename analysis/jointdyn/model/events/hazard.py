@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 from pydantic import Field
 
-from jointdyn.data.quadrature import integral_points
+from jointdyn.data.quadrature import integral_points, piece_rule
 from jointdyn.model.events import baselines, smooth_baselines
 from jointdyn.model.events.base import Cause, Predictor, sole_gains
 from jointdyn.model.lazy import association, pd, pt, tensors
@@ -135,18 +135,30 @@ class Hazard(Cause):
         a, g = self._a_and_g(p, b, design)
         return self.baseline.log_hazard(p, design["log_time"] + a, design["baseline"]) + g
 
-    def survival_design(self, rows: Rows, resolution: int) -> Tree:
+    def survival_design(self, rows: Rows, resolution: float) -> Tree:
         if not self.needs_quadrature:
             return self.hazard_design(rows)
         row, time, weight = integral_points(rows.time, self.breaks(), resolution)
         nodes = self.hazard_design(rows.at(row, time))
-        return {"nodes": nodes, "row": row, "weight": weight, "log_time": np.log(rows.time)}
+        design = {"nodes": nodes, "row": row, "weight": weight, "log_time": np.log(rows.time)}
+        if self.baseline.starts_as_power:
+            unit, share = piece_rule(self.breaks(), resolution)
+            design["start"] = [np.diff(row, prepend=-1) > 0, np.log(unit), share]
+        return design
 
     def log_survival(self, p: Tensors, b: Tensors, design: Tree) -> Tensor:
         if not self.needs_quadrature:
             a, g = self._a_and_g(p, b, design)
             return -self.baseline.cumulative(p, design["log_time"] + a) * pt.exp(g - a)
-        pieces = design["weight"] * pt.exp(self.log_hazard(p, b, design["nodes"]))
+        weight = design["weight"]
+        if "start" in design:
+            # No fixed rule suits every hazard that starts infinite, as t^(k - 1) with k < 1.
+            # So the first node's weight takes in what the rule misses of that power.
+            is_first, log_unit, share = design["start"]
+            k = pt.minimum(self.baseline.starting_power(p), 1)
+            parts = share * pt.exp((k - 1) * log_unit)
+            weight = weight * (1 + is_first * (1 / k - parts.sum()) / parts[0])
+        pieces = weight * pt.exp(self.log_hazard(p, b, design["nodes"]))
         return -pt.zeros_like(design["log_time"])[design["row"]].inc(pieces)
 
     def loadings(self, p: Tensors) -> Tensors:

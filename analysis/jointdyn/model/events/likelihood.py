@@ -1,21 +1,14 @@
-"""The event's likelihood under every kind of censoring, competing risks and delayed entry."""
-
-from dataclasses import replace
-from functools import reduce
+"""The event's likelihood under every kind of censoring, and competing risks."""
 
 import numpy as np
 import pytensor.tensor as pt
-from pytensor.graph.replace import vectorize_graph
-from scipy import special
-from scipy.stats import qmc
 
 from jointdyn.data.trial import Trial
 from jointdyn.model.means.base import Curve
 from jointdyn.model.parameters import Context
 from jointdyn.model.part import Term
 from jointdyn.model.regression import Rows
-from jointdyn.model.special import log_sum_exp
-from jointdyn.model.tensors import Array, Tensor, Tensors, Tree
+from jointdyn.model.tensors import Tensor, Tensors, Tree
 from jointdyn.study.parts import Event
 
 
@@ -30,13 +23,13 @@ class EventModel:
         pairs = zip(self.causes, designs, strict=True)
         return pt.add(*(cause.log_survival(p, b, design) for cause, design in pairs))
 
-    def survival_designs(self, rows: Rows, resolution: int) -> Tree:
+    def survival_designs(self, rows: Rows, resolution: float) -> Tree:
         return [cause.survival_design(rows, resolution) for cause in self.causes]
 
     def data(self, trial: Trial, resolution: int) -> Tree:
         """An episode adds its log survival at its end, less that at its start.
 
-        A subject's first start is left to `entry_term`. Kinds of time that the trial lacks are
+        A subject's first start is left to `events.entry`. Kinds of time that the trial lacks are
         left out, and so out of the graph.
         """
         assert trial.episodes is not None
@@ -72,19 +65,6 @@ class EventModel:
                 data["exact"].append({"subject": subject[ended], "design": design})
         return data
 
-    def entry_data(self, trial: Trial, matters: Array, group: Array, resolution: int) -> Tree:
-        """`matters` marks the standard normals behind the effects that the event depends on."""
-        assert trial.events is not None
-        entry = trial.events["entry"].to_numpy()
-        late = np.flatnonzero(entry > 0)
-        some, weights = _normal_rule(max(int(matters.sum()), 1), resolution)
-        nodes = np.zeros((len(matters), len(weights)))
-        nodes[matters] = some
-        # Every row reads its group's one vector of effects at a node.
-        rows = replace(Rows.of(trial.covariates, late, entry[late]), subject=group[late])
-        designs = self.survival_designs(rows, resolution)
-        return {"subject": late, "nodes": nodes, "log_weights": np.log(weights), "designs": designs}
-
     def cause_terms(self, at: int, p: Tensors, b: Tensors, data: Tree) -> list[Term]:
         cause = self.causes[at]
         log_survival = cause.log_survival(p, b, data["ends"][at])
@@ -101,25 +81,3 @@ class EventModel:
             exact = data["exact"][at]
             terms.append(Term(exact["subject"], cause.log_hazard(p, b, exact["design"])))
         return terms
-
-    def entry_term(self, p: Tensors, b_at_nodes: Tensors, entry: Tree) -> Term:
-        """A late entrant is one of those who lasted until entry, whatever their effects."""
-        # One design serves every node, so memory does not go as nodes by columns by subjects.
-        one = {label: pt.dvector() for label in b_at_nodes}
-        nodes = {one[label]: effect for label, effect in b_at_nodes.items()}
-        by_node = vectorize_graph(self.log_survival(p, one, entry["designs"]), nodes)
-        return Term(entry["subject"], -log_sum_exp(entry["log_weights"][:, None] + by_node))
-
-
-def _normal_rule(size: int, resolution: int) -> tuple[Array, Array]:
-    """Nodes (size by count) and weights for an expectation under N(0, I)."""
-    if size > 3:
-        count = 128 * resolution
-        half = special.ndtri(qmc.Sobol(size, seed=0).random(count)).T
-        whitened = np.linalg.solve(np.linalg.cholesky(half @ half.T / count), half)
-        return np.hstack([whitened, -whitened]), np.full(2 * count, 0.5 / count)
-    x, weight = np.polynomial.hermite_e.hermegauss(resolution * (12, 7, 5)[size - 1])
-    nodes = np.stack(np.meshgrid(*[x] * size, indexing="ij")).reshape(size, -1)
-    weights = np.ravel(reduce(np.multiply.outer, [weight / weight.sum()] * size))
-    matters = weights > 1e-9
-    return nodes[:, matters], weights[matters] / weights[matters].sum()

@@ -1,0 +1,191 @@
+"""Delayed entry: a late entrant is one of those who lasted until then, whatever their effects.
+
+So their likelihood is divided by E[S(entry)], an integral over the effects of one over time. That
+is too dear to take for everyone in every gradient. It is smooth in the entry time and the
+covariates, so it is taken for a few anchors among the subjects, and interpolated for the rest.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from itertools import product
+
+import numpy as np
+import pytensor.tensor as pt
+from numpy.polynomial import chebyshev
+from pytensor.graph.replace import vectorize_graph
+from pytensor.graph.rewriting.basic import dfs_rewriter
+from pytensor.graph.rewriting.utils import rewrite_graph
+from pytensor.tensor.rewriting.subtensor import local_blockwise_inc_subtensor
+from scipy import linalg, special
+from scipy.stats import qmc
+
+from jointdyn.model.events.likelihood import EventModel
+from jointdyn.model.part import Term
+from jointdyn.model.regression import Rows
+from jointdyn.model.special import log_sum_exp
+from jointdyn.model.tensors import Array, Tensor, Tensors, Tree, leaves, map_tree
+
+_MOST_GRID_AXES, _MOST_HERMITE_NODES = 4, 10
+# Logs are interpolated, being nearly linear in log time and covariates. This keeps them finite.
+_FLOOR = 1e-5
+_KERNEL_WIDTH, _ROUNDING = 5.0, 1e-11
+
+
+@dataclass(frozen=True)
+class EntryRule:
+    """The most anchors, the `resolution` over time, and the nodes along each axis of the effects.
+
+    The log cumulative hazard is far smoother in the effects than survival is. With `probes`, it is
+    found at only so many points of each axis. The last of `nodes` serves for any further axes.
+    """
+
+    anchors: int = 64
+    resolution: float = 1
+    nodes: Sequence[int] = (20, 7, 3)
+    probes: int = 0
+
+    def counts(self, axes: int) -> list[int]:
+        return [*self.nodes, *[self.nodes[-1]] * axes][:axes]
+
+
+# What a fit starts with. The default is for a model that no fit has chosen a rule for.
+ROUGH = EntryRule(12, 0.5, (14, 3, 2))
+
+
+def entry_data(
+    event: EventModel, late: Rows, matters: Array, group: Array, rule: EntryRule
+) -> Tree:
+    """`late` has the entrants at their entry, and `group` says whose effects share their SDs.
+
+    `matters` marks the standard normals behind the effects that the event depends on.
+    """
+    normal = _normal_rule(int(matters.sum()), rule)
+    nodes = np.eye(len(matters))[:, matters] @ normal["nodes"]
+    # Every row reads its group's one vector of effects at a node.
+    rows = replace(late, subject=group)
+    anchors, interpolation = np.arange(len(rows)), np.eye(min(len(rows), rule.anchors))
+    if len(rows) > rule.anchors:
+        anchors, interpolation = _interpolation(_coordinates(event, rows), rule.anchors)
+    return normal | {
+        "subject": late.subject,
+        "nodes": nodes,
+        "designs": event.survival_designs(rows.at(anchors, rows.time[anchors]), rule.resolution),
+        "interpolation": interpolation,
+    }
+
+
+def entry_term(event: EventModel, p: Tensors, b_at_nodes: Tensors, entry: Tree) -> Term:
+    """`b_at_nodes` has each effect by node and group."""
+    # One design serves every node, so memory does not go as nodes by columns by subjects.
+    one = {label: pt.vector(shape=at.type.shape[1:]) for label, at in b_at_nodes.items()}
+    designs = entry["designs"]
+    if all(effect.type.shape == (1,) for effect in one.values()):
+        # With one group, broadcasting spares a copy of the effects for each row.
+        first = pt.constant(np.zeros(1, np.int32))
+        designs = map_tree(lambda path, x: first if path.endswith(":subject") else x, designs)
+    nodes = {one[label]: effect for label, effect in b_at_nodes.items()}
+    by_node: Tensor = vectorize_graph(event.log_survival(p, one, designs), nodes)
+    # Or a sum over each row's times would be a loop over the nodes in Python.
+    by_node = rewrite_graph(
+        by_node, include=(), custom_rewrite=dfs_rewriter(local_blockwise_inc_subtensor)
+    )
+    if "to_grid" in entry:
+        by_node = -pt.exp(pt.dot(entry["to_grid"], pt.log(-by_node)))
+    at_anchors = -log_sum_exp(pt.log(entry["weights"])[:, None] + by_node)
+    interpolated = pt.dot(entry["interpolation"], pt.log(at_anchors + _FLOOR))
+    return Term(entry["subject"], pt.exp(interpolated) - _FLOOR)
+
+
+def axes_of(entry: Tree) -> int:
+    """How many of a rule's `nodes` these data use."""
+    size = int(entry["nodes"].any(axis=1).sum())
+    return 1 if size > _MOST_GRID_AXES else size
+
+
+def _normal_rule(size: int, rule: EntryRule) -> Tree:
+    """For an expectation under N(0, I): the `nodes` (size by count) at which to find the hazard.
+
+    The weights are theirs, or those of the finer grid to which `to_grid` interpolates.
+    """
+    if size > _MOST_GRID_AXES:
+        count = 2 ** (size * rule.nodes[0]).bit_length()
+        half = special.ndtri(qmc.Sobol(size, seed=0).random(count)).T
+        half = np.linalg.solve(np.linalg.cholesky(half @ half.T / count), half)
+        return {"nodes": np.hstack([half, -half]), "weights": np.full(2 * count, 0.5 / count)}
+    counts = rule.counts(size)
+    axes = [_axis(count) for count in counts]
+    weights = reduce(np.kron, [weight for _, weight in axes], np.ones(1))
+    matters = weights >= 0.99 * weights.max() * np.exp(-(_reach(max(counts, default=1)) ** 2) / 2)
+    found = {"weights": weights[matters] / weights[matters].sum()}
+    if not (rule.probes and size):
+        return found | {"nodes": _grid([x for x, _ in axes])[:, matters]}
+    probes, matrices = zip(*(_probes(x, rule.probes) for x, _ in axes), strict=True)
+    return found | {"nodes": _grid(probes), "to_grid": reduce(np.kron, matrices)[matters]}
+
+
+def _reach(count: int) -> float:
+    """A finer rule reaches further, so that refining shows what the far nodes were worth."""
+    return math.sqrt(7 * math.log(count + 2))
+
+
+def _axis(count: int) -> tuple[Array, Array]:
+    """Survival falls like a step in an effect that acts strongly, and even nodes suit that best."""
+    if count <= _MOST_HERMITE_NODES:
+        return np.polynomial.hermite_e.hermegauss(count)
+    x = np.linspace(-_reach(count), _reach(count), count)
+    return x, np.exp(-x * x / 2)
+
+
+def _probes(x: Array, count: int) -> tuple[Array, Array]:
+    """Chebyshev's points over the span of `x`, and the matrix from values there to those at x."""
+    if count >= len(x):
+        return x, np.eye(len(x))
+    unit, basis = chebyshev.chebpts1(count), partial(chebyshev.chebvander, deg=count - 1)
+    return x[-1] * unit, basis(x / x[-1]) @ np.linalg.inv(basis(unit))
+
+
+def _grid(axes: Sequence[Array]) -> Array:
+    return np.array([*product(*axes)]).T
+
+
+def _coordinates(event: EventModel, rows: Rows) -> Array:
+    """By row: its time, and all that tells its hazard from another's at the same times."""
+    count, everyone = len(rows), np.arange(len(rows))
+    designs = [
+        cause.hazard_design(rows.at(everyone, np.full(count, time)))
+        for time in np.quantile(rows.time, [0.1, 0.5, 0.9])
+        for cause in event.causes
+    ]
+    arrays = [np.asarray(array, float) for array in leaves(designs).values()]
+    columns = [array.reshape(-1, count) for array in arrays if array.size % count == 0]
+    groups = np.unique(rows.subject)[:, None] == rows.subject
+    # Most columns repeat one another.
+    axes, sizes, _ = linalg.svd(_standardised(np.vstack([*columns, groups])), full_matrices=False)
+    times = _standardised(np.stack([rows.time, np.log(rows.time)]))
+    return np.hstack([times, 0.5 * np.sqrt(count) * axes[:, sizes > 1e-6]])
+
+
+def _standardised(columns: Array) -> Array:
+    """Transposed, and without those that do not vary."""
+    varying = columns[np.ptp(columns, axis=1) > 1e-9 * np.abs(columns).max(axis=1)].T
+    return (varying - varying.mean(axis=0)) / varying.std(axis=0)
+
+
+def _interpolation(points: Array, most: int) -> tuple[Array, Array]:
+    """Anchors, and the matrix from their values to all. Each is the worst served by those before.
+
+    This is the pivoted Cholesky factor of a wide Matérn kernel, which acts as a smooth spline.
+    """
+    factor, unexplained = np.zeros((len(points), most)), np.ones(len(points))
+    anchors: list[int] = []
+    while (at := len(anchors)) < most and unexplained.max() > _ROUNDING:
+        anchors.append(anchor := int(unexplained.argmax()))
+        r = np.linalg.norm(points - points[anchor], axis=1) / _KERNEL_WIDTH
+        column = (1 + r + r * r / 3) * np.exp(-r) - factor[:, :at] @ factor[anchor, :at]
+        factor[:, at] = column / np.sqrt(unexplained[anchor])
+        unexplained -= factor[:, at] ** 2
+    factor = factor[:, : len(anchors)]
+    matrix = linalg.solve_triangular(factor[anchors].T, factor.T).T
+    return np.array(anchors), matrix + (1 - matrix.sum(axis=1, keepdims=True)) / len(anchors)
