@@ -130,7 +130,7 @@ class Target:
     ) -> None:
         self.population, self.model = population, population.model
         self.trial, self.resolution = trial, resolution
-        self.entry_rule = entry_rule or (like.entry_rule if like else ROUGH)
+        self.entry_rule: EntryRule = entry_rule or (like.entry_rule if like else ROUGH)
         self.data = self.model.data(trial, resolution, with_entry=False)
         self.data |= self.model.entry_data(trial, self.entry_rule)
         self.prior_powers = prior_powers or {}

@@ -79,7 +79,7 @@ def entry_data(
 def entry_term(event: EventModel, p: Tensors, b_at_nodes: Tensors, entry: Tree) -> Term:
     """`b_at_nodes` has each effect by node and group."""
     # One design serves every node, so memory does not go as nodes by columns by subjects.
-    one = {label: pt.vector(shape=at.type.shape[1:]) for label, at in b_at_nodes.items()}
+    one: Tensors = {label: pt.vector(shape=at.type.shape[1:]) for label, at in b_at_nodes.items()}
     designs = entry["designs"]
     if all(effect.type.shape == (1,) for effect in one.values()):
         # With one group, broadcasting spares a copy of the effects for each row.
@@ -116,7 +116,7 @@ def _normal_rule(size: int, rule: EntryRule) -> Tree:
         return {"nodes": np.hstack([half, -half]), "weights": np.full(2 * count, 0.5 / count)}
     counts = rule.counts(size)
     axes = [_axis(count) for count in counts]
-    weights = reduce(np.kron, [weight for _, weight in axes], np.ones(1))
+    weights = _grid([weight for _, weight in axes]).prod(axis=0)
     matters = weights >= 0.99 * weights.max() * np.exp(-(_reach(max(counts, default=1)) ** 2) / 2)
     found = {"weights": weights[matters] / weights[matters].sum()}
     if not (rule.probes and size):
