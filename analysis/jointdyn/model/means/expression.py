@@ -188,8 +188,8 @@ class Expression(Nonlinear):
             return text if function == "identity" else rf"\text{{{function}}}\,{text}"
 
         if self.outer != "identity":
-            maths.line("m_i(t) = " + under(self.outer, r"\mu_i(t)"))
-        start = "m_i(t)" if self.outer == "identity" else r"\mu_i(t)"
+            maths.line("m_i(t) = " + under(self.outer, "f_i(t)"))
+        start = "m_i(t)" if self.outer == "identity" else "f_i(t)"
         maths.line(f"{start} = {algebra.latex(self.tree, symbol)}")
         for name, label in self.labels.items():
             key = f"{self.name}.{label}"
