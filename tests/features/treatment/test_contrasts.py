@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from designs import large_trial_truth, shipped_study, simulated, stated_fit, two_arm_study
 from scipy import integrate
+from toy_model import Toy, toy_study
 
 import jointdyn
 from jointdyn.assessment.tables import read_table
@@ -13,6 +14,7 @@ from jointdyn.features.treatment.report import treatment_sections
 from jointdyn.features.treatment.section import Treatment
 from jointdyn.features.treatment.standardise import Standardiser
 from jointdyn.model.evaluator import Evaluator
+from jointdyn.model.tensors import numeric
 from jointdyn.report.page import Report
 from jointdyn.simulation.stated import stated_values
 
@@ -123,11 +125,51 @@ def test_the_margin_and_the_interval_come_from_the_draws():
 def test_rough_integration_gets_more_points(monkeypatch):
     trial = jointdyn.simulate(two_arm_study(-0.7, subjects=20))
     other = {"event.arm[new]": -0.69, "event.Intercept": -2.49, "y.Intercept": 1.01}
-    noise = []
-    for points in ((20,), (20, 2048)):
+    found = []
+    for points in ((16,), (16, 1024), (16, 1024, 2048)):
         monkeypatch.setattr(contrasts, "_POINTS", points)
-        noise.append(contrast(trial, other).arms["integration_noise"].max())
-    assert noise[0] > 1 > 0.4 > noise[1]
+        found.append(contrast(trial, other).arms)
+    assert found[0]["integration_noise"].max() > 1
+    assert (found[1]["integration_error"] < found[0]["integration_error"] / 4).all()
+    assert found[2].equals(found[1]), "twenty subjects are allowed no more"
+
+
+def test_the_stated_error_is_the_real_one_and_the_curves_meet_the_table(monkeypatch):
+    """Where every draw is the same, all of their spread is the integration's."""
+    monkeypatch.setattr(contrasts, "_POINTS", (32,))
+    monkeypatch.setattr(contrasts, "_PILOT_DRAWS", 40)
+    monkeypatch.setattr(contrasts, "_CURVE_DRAWS", 12)
+    found = contrast(jointdyn.simulate(two_arm_study(-0.7, subjects=20)))
+    assert found.arms["integration_error"].to_list() == pytest.approx(found.arms["sd"], rel=0.5)
+    assert (found.arms["integration_noise"] > 1).all()
+    on_curves = found.arms[["quantity", "arm", "time", "q2.5", "q97.5"]].merge(found.curves)
+    assert len(on_curves) == len(found.arms)
+    assert found.curves.query("quantity == 'survival' and not is_contrast")["q97.5"].max() <= 1
+
+
+def test_a_negligible_probability_is_not_refined(monkeypatch):
+    trial = jointdyn.simulate(two_arm_study(subjects=20))
+    fit, times = stated_fit(trial, draws=40), np.array([1.0])
+
+    def rare(size):
+        def build(points):
+            return [lambda p, rng: {"below_limit(y)": size * rng.exponential(1, (2, 1))}]
+
+        return contrasts._enough_points(fit, trial.trial, times, "y", build, rng)[0]
+
+    rng = np.random.default_rng(0)
+    monkeypatch.setattr(contrasts, "_POINTS", (128, 512))
+    assert (rare(2e-5), rare(0.02)) == (128, 512)
+
+
+@pytest.mark.parametrize("tails", ["subject", "visit"])
+def test_the_table_of_an_errors_law_is_close_to_its_cdf(tails):
+    toy = Toy(toy_study(marker={"error": "skew_t", "tails": tails}))
+    family, p = toy.model.markers["y"].family, toy.p | {"y.delta": 6 * toy.p["y.sigma"]}
+    mean = np.r_[-1e12, np.linspace(-30, 30, 2001), 1e12]
+    arguments = (p, np.array(0.3), mean, np.array(0.2 * (tails == "subject")))
+    exact = np.exp(numeric(family.log_cdf)(*arguments))
+    assert numeric(family.rough_cdf)(*arguments) == pytest.approx(exact, abs=2e-4)
 
 
 def test_a_large_trials_groups_average_to_the_whole():

@@ -1,19 +1,22 @@
 """Each arm's standardised quantities, and their differences from the reference arm's."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from jointdyn import progress
 from jointdyn.assessment.nonparametric import cumulative_incidence
 from jointdyn.assessment.tables import round_grid, stack, write_table
 from jointdyn.data.store import load_trial
 from jointdyn.data.trial import Trial
 from jointdyn.features.treatment.arms import Arm, arms_of
 from jointdyn.features.treatment.section import RESTRICTED_MEAN, Treatment, split
-from jointdyn.features.treatment.standardise import Standardiser
+from jointdyn.features.treatment.standardise import Standardiser, parts_of
 from jointdyn.inference.diagnostics import Gate, bands, summarise
 from jointdyn.inference.stored import Fit
 from jointdyn.model.effects import ROOT
@@ -23,10 +26,12 @@ from jointdyn.model.tensors import Array, Arrays
 from jointdyn.seeds import generator
 from jointdyn.study.schema import Study
 
-_DRAWS, _PILOT_DRAWS = 1000, 32
-_POINTS = (128, 512, 2048, 8192)
+_DRAWS, _CURVE_DRAWS, _PILOT_DRAWS = 1000, 200, 24
+_POINTS = (128, 256, 512, 1024, 2048, 4096, 8192)
+# The larger of these is the limit, since more points would cost more than the fit.
+_POINTS_ALLOWED, _POINTS_A_SUBJECT = 1024, 4
 # The integration's SD at one draw over the posterior's. At this, an interval is 3% too wide.
-_MOST_NOISE = 0.25
+_MOST_NOISE, _MOST_NOISE_SEEN = 0.25, 10
 _FEWEST_AT_RISK = 5
 
 
@@ -59,43 +64,104 @@ def contrast_arms(fit: Fit, trial: Trial, treatment: Treatment, seed: int = 0) -
     series = [arm.label for arm in arms] + [f"{arm.label} - {arms[0].label}" for arm in arms[1:]]
     times, rng = np.unique(treatment.times), generator(seed, "treatment")
     grid = np.union1d(round_grid(times.max(), 20), times)
-    stated = np.searchsorted(grid, times)
 
-    for points in _POINTS:
-        whole = points == _POINTS[-1]
-        standardiser = Standardiser(evaluator, trial, treatment.column, arms, grid, points, whole)
-        noise = _noise(*(_draws(fit, standardiser, _PILOT_DRAWS, rng) for _ in range(2)))
-        if max(ratio[:, stated].max() for ratio in noise.values()) <= _MOST_NOISE:
-            break
+    def standardisers(points: dict[str, int], at: Array) -> list[Standardiser]:
+        """Parts that need as many points share them."""
+        own = partial(Standardiser, evaluator, trial, treatment.column, arms, at)
+        return [
+            own(count, count == _POINTS[-1], [part for part in points if points[part] == count])
+            for count in sorted({*points.values()})
+        ]
 
-    sizes, count = fit.posterior["posterior"].sizes, _DRAWS
+    points: dict[str, int] = {}
+    errors: Arrays = {}
+    build = partial(standardisers, at=times)
+    for part in parts_of(evaluator):
+        points[part], error = _enough_points(fit, trial, times, part, build, rng)
+        errors |= error
+
+    chains, length = (fit.posterior["posterior"].sizes[axis] for axis in ("chain", "draw"))
+    values, stated = fit.thinned_values(chains * length), standardisers(points, times)
+    at_draw = cache(lambda at: _standardise(stated, one_draw(values, at), rng))
+    # Halving the step keeps the draws that are done.
+    step = 2 ** (max(chains * length // _DRAWS, 1).bit_length() - 1)
     while True:
-        draws, tables = _draws(fit, standardiser, count, rng), []
-        for name, values in draws.items():
-            by_chain = values[..., stated].reshape(sizes["chain"], -1, len(series) * len(times))
+        wanted = np.arange(chains * length).reshape(chains, length)[:, ::step].ravel().tolist()
+        draws = _with_contrasts([at_draw(at) for at in progress.counted(wanted, "contrasts")])
+        tables = []
+        for name, error in errors.items():
+            by_chain = draws[name].reshape(chains, -1, error.size)
             table = _summary(name, by_chain, series, times, _margin(treatment, name))
-            table["integration_noise"] = noise[name][:, stated].ravel()
+            table["integration_error"] = error.ravel()
+            table["integration_noise"] = _noise(error.ravel(), table["sd"].to_numpy())
             tables.append(table.assign(extrapolated=table["time"] > _last_time(trial, name)))
         table = stack(tables)
         # These quantities face the fit's gate too, and thinning alone must not fail them.
         converged = fit.converged and Gate.of(table[table["sd"] > 0], divergences=0).converged
-        if converged or not fit.converged or count >= sizes["chain"] * sizes["draw"]:
+        if converged or not fit.converged or step == 1:
             break
-        count *= 2
+        step //= 2
 
     is_arm = table.pop("series") < len(arms)
     own = table[is_arm].rename(columns={"contrast": "arm"}).filter(regex="^(?!.*margin)")
-    curves = _curves(draws, series, len(arms), grid)
+    on_grid = _draws(fit, standardisers(points, grid), _CURVE_DRAWS, rng)
+    lines = {name: _lines(on_grid[name], draws[name], grid, times) for name in errors}
+    curves = _curves(lines, series, len(arms), grid)
     if trial.events is not None:
         curves = curves.merge(_nonparametric(fit.model.study, trial.events, arms, grid), how="left")
     parts = (table[~is_arm], own, curves)
     return Contrasts(*(part.reset_index(drop=True).assign(converged=converged) for part in parts))
 
 
-def _draws(fit: Fit, standardiser: Standardiser, count: int, rng: np.random.Generator) -> Arrays:
-    """By draw, series and time. The series are the arms, and then their contrasts."""
+def _enough_points(
+    fit: Fit,
+    trial: Trial,
+    times: Array,
+    part: str,
+    build: Callable[[dict[str, int]], list[Standardiser]],
+    rng: np.random.Generator,
+) -> tuple[int, Arrays]:
+    """For a marker or the event. Also the SD of each quantity's integration at one draw."""
+    most = max(_POINTS_ALLOWED, _POINTS_A_SUBJECT * len(trial))
+    for points in _POINTS:
+        standardisers = build({part: points})
+        first, second = (_draws(fit, standardisers, _PILOT_DRAWS, rng) for _ in range(2))
+        errors = {k: np.sqrt(np.mean((x - second[k]) ** 2, axis=0) / 2) for k, x in first.items()}
+        is_fine = (
+            (_noise(error, np.std([first[name], second[name]], axis=(0, 1))) <= _MOST_NOISE)
+            | (error <= _negligible(name, times, len(trial)))
+            for name, error in errors.items()
+        )
+        if 2 * points > most or all(map(np.all, is_fine)):
+            break
+    return points, errors
+
+
+def _noise(error: Array, sd: Array) -> Array:
+    """The integration's SD over the posterior's, where `sd` is that of their sum."""
+    return error / np.sqrt((sd**2 - error**2).clip(1e-300 + (error / _MOST_NOISE_SEEN) ** 2))
+
+
+def _negligible(quantity: str, times: Array, subjects: int) -> Array:
+    """An error that no reader could see: in a probability, under a quarter of one subject."""
+    scales = {"mean": 0, RESTRICTED_MEAN: times}
+    return np.asarray(min(0.001, 0.25 / subjects) * scales.get(split(quantity)[0], 1))
+
+
+def _standardise(standardisers: list[Standardiser], p: Arrays, rng: np.random.Generator) -> Arrays:
+    return {name: x for each in standardisers for name, x in each(p, rng).items()}
+
+
+def _draws(
+    fit: Fit, standardisers: list[Standardiser], count: int, rng: np.random.Generator
+) -> Arrays:
     values = fit.thinned_values(count)
-    found = [standardiser(one_draw(values, draw), rng) for draw in range(len(values[ROOT]))]
+    each = progress.counted(range(len(values[ROOT])), "contrasts")
+    return _with_contrasts([_standardise(standardisers, one_draw(values, at), rng) for at in each])
+
+
+def _with_contrasts(found: list[Arrays]) -> Arrays:
+    """By draw, series and time. The series are the arms, and then their contrasts."""
     stacked = {name: np.array([draw[name] for draw in found]) for name in found[0]}
     return {k: np.hstack([x, _exact_zeros(x[:, 1:] - x[:, :1], x)]) for k, x in stacked.items()}
 
@@ -104,18 +170,6 @@ def _exact_zeros(differences: Array, values: Array) -> Array:
     """Where the model gives the arm no path to a quantity, only rounding would differ."""
     nothing = (np.abs(differences) <= 1e-12 * np.abs(values[:, :1])).all(axis=0)
     return np.where(nothing, 0.0, differences)
-
-
-def _noise(first: Arrays, second: Arrays) -> Arrays:
-    """From two integrations at the same population draws."""
-    return {
-        name: np.sqrt(
-            np.mean((x - second[name]) ** 2, axis=0)
-            / 2
-            / np.var((x + second[name]) / 2, axis=0).clip(1e-300)
-        )
-        for name, x in first.items()
-    }
 
 
 def _margin(treatment: Treatment, quantity: str) -> float:
@@ -152,13 +206,24 @@ def _summary(
     )
 
 
-def _curves(draws: Arrays, series: list[str], arms: int, grid: Array) -> pd.DataFrame:
+def _lines(few: Array, many: Array, grid: Array, times: Array) -> Arrays:
+    """The mean and bands of `few` draws on the grid, moved to meet those of `many` at `times`."""
+    stated, sd = np.searchsorted(grid, times), few.std(axis=0)
+    spread = np.array([np.interp(grid, times, unit) for unit in np.eye(len(times))])
+    lines = {"mean": few.mean(axis=0)} | bands(few)
+    for key, exact in ({"mean": many.mean(axis=0)} | bands(many)).items():
+        shift = (exact - lines[key][:, stated]) / sd[:, stated].clip(1e-300)
+        lines[key] = (lines[key] + sd * (shift @ spread)).clip(few.min(axis=0), few.max(axis=0))
+        lines[key][:, stated] = exact
+    return lines
+
+
+def _curves(lines: dict[str, Arrays], series: list[str], arms: int, grid: Array) -> pd.DataFrame:
     tables = []
-    for name, values in draws.items():
+    for name, own in lines.items():
         for at, label in enumerate(series):
             keys: dict[str, Any] = {"quantity": name, "is_contrast": at >= arms, "arm": label}
-            keys |= {"time": grid, "mean": values[:, at].mean(axis=0)}
-            tables.append(pd.DataFrame(keys | bands(values[:, at])))
+            tables.append(pd.DataFrame(keys | {"time": grid} | {k: x[at] for k, x in own.items()}))
     return stack(tables)
 
 

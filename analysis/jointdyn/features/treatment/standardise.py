@@ -1,5 +1,7 @@
 """What the whole trial would show under each arm, averaged over covariates and random effects."""
 
+from collections.abc import Callable, Collection
+
 import numpy as np
 import pandas as pd
 from pandas.api.extensions import ExtensionArray
@@ -12,16 +14,19 @@ from jointdyn.features.treatment.arms import Arm
 from jointdyn.features.treatment.section import RESTRICTED_MEAN
 from jointdyn.model.evaluator import Evaluator
 from jointdyn.model.incidence import Incidence, crossed
-from jointdyn.model.tensors import Array, Arrays, as_arrays
+from jointdyn.model.tensors import Array, Arrays, as_arrays, numeric
 from jointdyn.study.formulas import covariate_names
 
 _BITS = 30
 _STEPS = 12
 _FEWEST_IN_A_GROUP = 512
+_TAILS_A_POINT = 8
+# Among the markers' names, it stands for the event.
+EVENT = ""
 
 
 class Standardiser:
-    """Averages over the trial at one population draw.
+    """Averages over the trial at one population draw, for some markers and `EVENT`, or for all.
 
     Unless it is kept `whole`, a large trial with continuous covariates is dealt into like groups,
     and each draw takes one at random. That has no bias, and its noise is judged with the rest.
@@ -36,6 +41,7 @@ class Standardiser:
         times: Array,
         points: int,
         whole: bool = True,
+        parts: Collection[str] | None = None,
     ) -> None:
         others = [name for name in covariate_names(evaluator.model.study) if name != column]
         pattern = np.zeros(len(trial), int)
@@ -45,13 +51,18 @@ class Standardiser:
         count = 1 if whole else max(count, 1)
         ordered, self.size = np.argsort(pattern, kind="stable"), len(trial)
         examples = trial.covariates[column].array[[arm.members.argmax() for arm in arms]]
-        limits = detection_limits(evaluator, trial)
+        parts = parts_of(evaluator) if parts is None else parts
+        under = {
+            name: (limit, numeric(evaluator.model.markers[name].family.rough_cdf))
+            for name, limit in detection_limits(evaluator, trial).items()
+        }
         self.groups = [
             _StandIns(
                 evaluator,
                 *_dealt(trial, own, pattern[own], points, column, examples),
                 times,
-                limits,
+                under,
+                parts,
             )
             for own in (ordered[at::count] for at in range(count))
         ]
@@ -86,20 +97,22 @@ class _StandIns:
         covariates: pd.DataFrame,
         weights: Array,
         times: Array,
-        limits: dict[str, float],
+        limits: dict[str, tuple[float, Callable[..., Array]]],
+        parts: Collection[str],
     ) -> None:
         model = evaluator.model
         self.evaluator, self.weights, self.limits = evaluator, weights, limits
         self.arms = len(covariates) // len(weights)
-        self.first_arm, self.group = covariates[: len(weights)], model.effects.groups(covariates)
-        sobol = qmc.Sobol(len(model.effects.labels), bits=_BITS, rng=0)
+        self.group = model.effects.groups(covariates)
+        sobol = qmc.Sobol(len(model.effect_labels), bits=_BITS, rng=0)
         uniform = sobol.random_base2((len(weights) - 1).bit_length())[: len(weights)]
         self.digits = (uniform.T * 2**_BITS).astype(np.int64)
 
         rows = crossed(covariates, np.tile(times, (len(covariates), 1)))
-        self.designs = as_arrays({name: m.design(rows) for name, m in model.markers.items()})
+        designs = {name: m.design(rows) for name, m in model.markers.items() if name in parts}
+        self.designs = as_arrays(designs)
         self.incidence = None
-        if model.event:
+        if EVENT in parts:
             self.grid = np.union1d(times.max() * np.linspace(0, 1, _STEPS + 1) ** 2, times)
             self.grid = self.grid[np.r_[np.diff(self.grid) > 1e-9 * times.max(), True]]
             self.wanted = np.searchsorted(self.grid, times)
@@ -117,9 +130,13 @@ class _StandIns:
         """Each call shifts the points, so errors average out."""
         evaluator, model = self.evaluator, self.evaluator.model
         shifted = self.digits ^ rng.integers(2**_BITS, size=(len(self.digits), 1))
-        effects = np.tile(evaluator.draw_effects(rng, p, self.first_arm), self.arms)
-        normal = np.tile(special.ndtri((shifted + 0.5) / 2**_BITS), self.arms)
-        effects[: len(normal)] = model.effects.from_standard(p, normal, self.group)
+        normal, tails = np.split((shifted + 0.5) / 2**_BITS, [len(model.effects.labels)])
+        standard = np.tile(special.ndtri(normal), self.arms)
+        rows = [model.effects.from_standard(p, standard, self.group)]
+        for marker, level in zip(model.tailed, tails, strict=True):
+            drawn = np.sort(marker.family.draw_log_u(rng, p, _TAILS_A_POINT * len(level)))
+            rows.append(np.tile(drawn[(level * len(drawn)).astype(int)], self.arms))
+        effects = np.vstack(rows)
 
         found = {}
         for name, design in self.designs.items():
@@ -129,13 +146,18 @@ class _StandIns:
             shares = law.shares()
             found |= {f"{kind}({name})": self._average(share) for kind, share in shares.items()}
             if name in self.limits:
-                under = law.cdf(np.array(self.limits[name])) * (1 - shares.get("zero", 0))
+                limit, cdf = self.limits[name]
+                under = cdf(law.p, limit, law.mean, law.log_u) * (1 - shares.get("zero", 0))
                 found[f"below_limit({name})"] = self._average(under)
         if self.incidence:
             curves = [self._average(curve) for curve in self.incidence(p, effects)]
             found |= zip(model.study.curve_names, (x[:, self.wanted] for x in curves), strict=True)
             found[RESTRICTED_MEAN] = curves[0] @ self.areas
         return found
+
+
+def parts_of(evaluator: Evaluator) -> list[str]:
+    return [*evaluator.model.markers, *[EVENT] * bool(evaluator.model.event)]
 
 
 def detection_limits(evaluator: Evaluator, trial: Trial) -> dict[str, float]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
+from jointdyn.model.lazy import pt
 from jointdyn.model.part import Effect, Maths, Part, Term
 
 if TYPE_CHECKING:
@@ -164,6 +165,10 @@ class Family(Part):
 
     def log_cdf(self, p: Tensors, value: Tensor, mean: Tensor, log_u: Tensor) -> Tensor:
         raise NotImplementedError
+
+    def rough_cdf(self, p: Tensors, value: Tensor, mean: Tensor, log_u: Tensor) -> Tensor:
+        """For averaging over very many rows. It may be out by 0.0002."""
+        return pt.exp(self.log_cdf(p, value, mean, log_u))
 
     def expected(self, mean: Array, p: Arrays) -> Array:
         """The expected measurement. `mean` and `p` may share a leading axis of draws."""

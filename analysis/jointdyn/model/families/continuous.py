@@ -34,6 +34,7 @@ _SKEW_VARIANCE = 1 - 2 / math.pi  # of |Z|
 _PLATEAU, _PLATEAU_WIDTH = 0.7, 0.25
 # Under proportional errors a mean of 0 has no error, but is still on one side of a limit.
 _NUDGE = 1e-30
+_HALF_TABLE = 100
 # A double-exponential rule in log u, whose left tail is long.
 _STEPS = np.linspace(-7.2, 6.4, 35)
 _NODES = _STEPS - 0.1 * np.expm1(-0.7 * _STEPS)
@@ -238,9 +239,21 @@ class Continuous(Family):
         density = self._log_density(p, self._standardise(p, value, mean, log_u), log_u)
         return density - pt.log(self.size.stretch(p, mean)) if self.size.varies else density
 
+    def _against(self, p: Tensors, value: Tensor, mean: Tensor, log_u: Tensor) -> Tensor:
+        return self._standardise(p, value, mean + _NUDGE if self.can_vanish else mean, log_u)
+
     def log_cdf(self, p: Tensors, value: Tensor, mean: Tensor, log_u: Tensor) -> Tensor:
-        z = self._standardise(p, value, mean + _NUDGE if self.can_vanish else mean, log_u)
-        return self._standard(p, z, self._shape(p), cdf=True)
+        return self._standard(p, self._against(p, value, mean, log_u), self._shape(p), cdf=True)
+
+    def rough_cdf(self, p: Tensors, value: Tensor, mean: Tensor, log_u: Tensor) -> Tensor:
+        """Read from a table that is even in z / (2 + |z|), so that every law is as quick."""
+        even = np.linspace(-1, 1, 2 * _HALF_TABLE + 1)
+        nodes = pt.constant(2 * even / (1 + 1e-6 - np.abs(even)))
+        table = pt.exp(self._standard(p, nodes, self._shape(p), cdf=True))
+        z = pt.minimum(pt.maximum(self._against(p, value, mean, log_u), -1e9), 1e9)
+        place = _HALF_TABLE + _HALF_TABLE * z / (2 + abs(z))
+        cell = pt.maximum(place.astype("int64"), 0)
+        return table[cell] + (place - cell) * (table[1:] - table[:-1])[cell]
 
     def data(self, rows: pd.DataFrame) -> Arrays:
         if not self.is_censored:
