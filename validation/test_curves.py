@@ -101,3 +101,45 @@ def test_a_colorectal_trial_converges_on_default_priors(mean, transform):
     }
     last = episodes.groupby("id").last().reset_index()[["id", "time1", "state"]]
     fitted(study, visits=sizes, subjects=last)
+
+
+DRUG_AND_EFFECT = """
+name: drug_and_effect
+data: {visits: simulated, id: id, time: hour, time_unit: hour}
+markers:
+  - {name: drug, value: drug, mean: one_compartment, dose: "300", effects: independent}
+  - name: effect
+    value: effect
+    mean: emax
+    exposure: drug
+    parameters: {e50: {random: false}, emax: {fixed: arm}}
+event:
+  time: end
+  status: stopped
+  model: accelerated_failure_time
+  association: [value(drug.log_clearance), effect.emax]
+simulation:
+  subjects: 60
+  covariates: {arm: {levels: {a: 1, b: 1}}}
+  visits: {times: [0.25, 0.5, 1, 2, 4, 8, 12, 24]}
+  follow_up: 48
+  parameters:
+    {drug.log_absorption: 0.4, drug.log_clearance: 1, drug.log_volume: 3.4, drug.sigma: 0.5,
+     drug.sd(log_absorption): 0.5, drug.sd(log_clearance): 0.3, drug.sd(log_volume): 0.2,
+     effect.e0: 100, effect.emax: -40, 'effect.emax:arm[b]': 10, effect.log_e50: 1.2,
+     effect.sd(e0): 10, effect.sd(emax): 8, effect.sigma: 3,
+     event.Intercept: 2.4, event.sigma: 0.5, event.value(drug.log_clearance): 1,
+     event.effect.emax: 0.2}
+"""
+
+
+@pytest.mark.parametrize("approach", ["joint", "two_step"])
+def test_a_drug_and_its_effect_are_recovered_on_default_priors(approach):
+    study = yaml.safe_load(DRUG_AND_EFFECT)
+    simulated = jointdyn.simulate(study)
+    summary = fitted(study | {"approach": approach}, visits=simulated.visits).summary
+    both = summary.merge(simulated.truth).dropna(subset="truth").set_index("parameter")
+    apart = (both["mean"] - both["truth"]) / both["sd"]
+    print(apart.round(1).to_dict())
+    assert "event.value(drug.log_clearance)" in apart
+    assert apart.abs().max() < 3.5

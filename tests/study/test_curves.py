@@ -38,6 +38,7 @@ def curve(mean, parameters=RATE, **more):
         (curve("a", {"a": {"random": False}}), "none differs between subjects"),
         (curve("a * k", fixed="arm"), "only a linear mean uses it"),
         ({"mean": "claret", "dose": "age"}, "only `mean: one_compartment` uses it"),
+        ({"mean": "one_compartment", "dose": "volume"}, "volume is a parameter of this curve"),
         ({"parameters": RATE}, "only a named curve or an expression uses it"),
     ],
 )

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 __all__ = [
     "association",
+    "observed",
     "pd",
     "pt",
     "regression",
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     import pytensor.tensor as pt
     import scipy
 
-    from jointdyn.data import splines
+    from jointdyn.data import observed, splines
     from jointdyn.model import association, regression, special, tensors
 
 
@@ -33,10 +34,10 @@ def _modules() -> dict[str, Any]:
     import pytensor.tensor as pt
     import scipy
 
-    from jointdyn.data import splines
+    from jointdyn.data import observed, splines
     from jointdyn.model import association, regression, special, tensors
 
-    modules = (association, pd, pt, regression, scipy, special, splines, tensors)
+    modules = (association, observed, pd, pt, regression, scipy, special, splines, tensors)
     return dict(zip(__all__, modules, strict=True))
 
 

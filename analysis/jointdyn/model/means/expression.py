@@ -13,7 +13,7 @@ from pydantic import Field, FiniteFloat
 
 from jointdyn.data import coarse
 from jointdyn.errors import InputError
-from jointdyn.model.lazy import regression
+from jointdyn.model.lazy import observed, regression
 from jointdyn.model.means import algebra, natural, undefined
 from jointdyn.model.means.algebra import INVERSES, Scope
 from jointdyn.model.means.base import Curve
@@ -161,6 +161,8 @@ class Expression(Nonlinear):
             yield "standardise: this mean is in the marker's own units. Remove the key."
         for name in (name for name, other in named.items() if other not in earlier):
             yield f"mean: {name} must be a marker listed before {self.name}."
+        if self.named and (key := self.named.input) and not self.fault:
+            yield from _input_problems(key, getattr(self.marker, key), self.named)
         taken = ("time", *(other.name for other in earlier), *self.marker.family.parameter_names)
         for name, parameter in self.parameters.items():
             key, (low, high) = f"parameters.{name}", _RANGES[self.links[name]]
@@ -221,6 +223,13 @@ class Expression(Nonlinear):
         table = table.iloc[:: 1 + len(table) // _POOLED_ROWS]
         rows = regression.Rows.of(trial.covariates, *table[["subject", "time"]].to_numpy().T)
         known, has_values = self.stand_ins(rows), self.marker.family.has_cdf
+        for name in (name for name, x in self.drivers.items() if x.marker.family.has_cdf):
+            series = observed.series_of(trial, name, np.nan)
+            seen = np.array(
+                [series[at].at(t) for at, t in zip(rows.subject, rows.time, strict=True)]
+            )
+            seen = self.recorded(name, seen, *self.scaling(name))
+            known[name] = np.where(np.isfinite(seen), seen, known[name])
         target = table["value"].to_numpy() if has_values else np.full(len(rows), self.centre)
 
         def misfit(linked: Array) -> Array:
@@ -235,8 +244,8 @@ class Expression(Nonlinear):
         return [array.tolist() for array in found]
 
     def _guesses(self, known: Arrays) -> list[Array]:
-        start, end = self.window
-        about = {"level": INVERSES[self.outer](self.centre), "span": end - start}
+        start, end = np.array(self.window)
+        about = {"level": INVERSES[self.outer](np.float64(self.centre)), "span": end - start}
         about["middle"] = start + (end - start) / 4
         if self.shape and (key := self.shape.input):
             given = Scope(known).value(algebra.read(getattr(self.marker, key)))
@@ -267,3 +276,11 @@ class Expression(Nonlinear):
 
     def tables(self, fitted: Fitted, rng: np.random.Generator) -> dict[str, pd.DataFrame]:
         return {"curve_parameters": natural.table(self, fitted)}
+
+
+def _input_problems(key: str, text: str, shape: Shape) -> Iterator[str]:
+    try:
+        for name in shape.parameters.keys() & variables(algebra.read(text)):
+            yield f"{key}: {name} is a parameter of this curve. Rename the column."
+    except InputError as error:
+        yield f"{key}: {error}"

@@ -27,12 +27,14 @@ def pooled_fit(
     a guess. It ends on a grid of its unit, and so gives back no one's value.
     """
     best = (np.inf, guesses[0])
+    usable = np.isfinite([misfit(guess) for guess in guesses]).any(axis=0)
     for guess in guesses:
         unit, free = _units(misfit, guess, has_units), np.flatnonzero(freedom)
         axes = np.diag(unit)[free]
 
         def residuals(x: Array, guess: Array = guess, axes: Array = axes) -> Array:
-            off = np.nan_to_num(misfit(guess + x @ axes), nan=1e6).clip(-1e6, 1e6)
+            off = np.where(usable, misfit(guess + x @ axes), 0)
+            off = np.nan_to_num(off, nan=1e6).clip(-1e6, 1e6)
             return np.r_[off * np.sqrt(min(_WEIGHT / len(off), 1)), x / freedom[freedom > 0]]
 
         if len(free):
