@@ -33,12 +33,12 @@ def tumour_trial(transform, sigma, association):
     )
 
 
-def population(times):
+def population(times, on_growth=0.0):
     """Sizes at these times, and weights, on a grid of the three effects."""
     z = np.stack(np.meshgrid(*[np.linspace(-4.5, 4.5, n) for n in (81, 41, 41)])).reshape(3, -1, 1)
     size, shrink, growth = (np.exp(CENTRES[x] + SDS[x] * z[at]) for at, x in enumerate(CENTRES))
     weights = stats.norm.pdf(z[..., 0]).prod(axis=0)
-    return size * (np.exp(-shrink * times) + np.expm1(growth * times)), weights
+    return size * (np.exp(-shrink * times) + np.expm1(np.exp(on_growth) * growth * times)), weights
 
 
 def test_a_prediction_is_that_of_weighted_subjects_from_the_population():
@@ -56,3 +56,19 @@ def test_a_prediction_is_that_of_weighted_subjects_from_the_population():
     assert found.event["mean"].iloc[-1] == pytest.approx(alive, abs=0.01)
     course = found.markers.set_index("quantity").loc["mean(sld)", ["q2.5", "q50", "q97.5"]]
     assert course.tolist() == pytest.approx(quantiles(logs[:, -1], weights), abs=0.12)
+
+
+def test_untransformed_sizes_have_medians_and_no_mean():
+    trial = tumour_trial("identity", 5, 0.01)
+    fit = stated_fit(trial, draws=40)
+    arms = jointdyn.contrasts(fit, trial.trial, column="arm", reference="control", times=[2]).arms
+    found = arms.set_index(["quantity", "arm"])["mean"]
+    assert "mean(sld)" not in found
+    for arm, on_growth in {"control": 0, "new": -0.5}.items():
+        sizes, weights = population(np.array([2.0]), on_growth)
+        median = quantiles(sizes[:, 0], weights)[1]
+        assert found["median(sld)", arm] == pytest.approx(median, rel=0.02)
+    baseline = pd.DataFrame({"id": [1], "year": 0, "sld": 50, "arm": "new"})
+    ahead = jointdyn.predict(fit, baseline, times=[3], draws=40).markers
+    assert ahead["mean"].isna().all()
+    assert ahead["q50"].between(50, 200).all()

@@ -77,8 +77,8 @@ def contrast_arms(fit: Fit, trial: Trial, treatment: Treatment, seed: int = 0) -
     errors: Arrays = {}
     build = partial(standardisers, at=times)
     for part in parts_of(evaluator):
-        points[part], error = _enough_points(fit, trial, times, part, build, rng)
-        errors |= error
+        points[part], of_part = _enough_points(fit, trial, times, part, build, rng)
+        errors |= of_part
 
     chains, length = (fit.posterior["posterior"].sizes[axis] for axis in ("chain", "draw"))
     values, stated = fit.thinned_values(chains * length), standardisers(points, times)
@@ -144,7 +144,7 @@ def _noise(error: Array, sd: Array) -> Array:
 
 def _negligible(quantity: str, times: Array, subjects: int) -> Array:
     """An error that no reader could see: in a probability, under a quarter of one subject."""
-    scales = {"mean": 0, RESTRICTED_MEAN: times}
+    scales: dict[str, Any] = {"mean": 0, "median": 0, RESTRICTED_MEAN: times}
     return np.asarray(min(0.001, 0.25 / subjects) * scales.get(split(quantity)[0], 1))
 
 
@@ -175,7 +175,7 @@ def _exact_zeros(differences: Array, values: Array) -> Array:
 def _margin(treatment: Treatment, quantity: str) -> float:
     if isinstance(treatment.margin, dict):
         return treatment.margin.get(quantity, 0.0)
-    return 0.0 if split(quantity)[0] in ("mean", RESTRICTED_MEAN) else treatment.margin
+    return 0.0 if split(quantity)[0] in ("mean", "median", RESTRICTED_MEAN) else treatment.margin
 
 
 def _last_time(trial: Trial, quantity: str) -> float:

@@ -65,8 +65,11 @@ def figure_name(quantity: str) -> str:
 def quantity_label(study: Study, quantity: str) -> str:
     kind, part = split(quantity)
     for marker in (marker for marker in study.markers if marker.name == part):
-        if kind == "mean":
-            return f"Mean {marker.label}" + ", had it no zeros" * marker.family.has_zeros
+        if kind in ("mean", "median"):
+            return (
+                f"{kind.capitalize()} {marker.label}"
+                + ", had it no zeros" * marker.family.has_zeros
+            )
         if words := marker.family.share_words.get(kind):
             return f"Probability of {part} {words}"
     return {

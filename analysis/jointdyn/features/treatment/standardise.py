@@ -111,6 +111,10 @@ class _StandIns:
         rows = crossed(covariates, np.tile(times, (len(covariates), 1)))
         designs = {name: m.design(rows) for name, m in model.markers.items() if name in parts}
         self.designs = as_arrays(designs)
+        self.averages = {
+            name: ("mean", self._average) if marker.curve.has_mean else ("median", self._median)
+            for name, marker in model.markers.items()
+        }
         self.incidence = None
         if EVENT in parts:
             self.grid = np.union1d(times.max() * np.linspace(0, 1, _STEPS + 1) ** 2, times)
@@ -125,6 +129,10 @@ class _StandIns:
 
     def _average(self, values: Array) -> Array:
         return self.weights @ values.reshape(self.arms, len(self.weights), -1)
+
+    def _median(self, values: Array) -> Array:
+        values = values.reshape(self.arms, len(self.weights), -1)
+        return np.quantile(values, 0.5, axis=1, weights=self.weights, method="inverted_cdf")
 
     def __call__(self, p: Arrays, rng: np.random.Generator) -> Arrays:
         """Each call shifts the points, so errors average out."""
@@ -141,8 +149,9 @@ class _StandIns:
         found = {}
         for name, design in self.designs.items():
             law = evaluator.measurements(name, p, effects, design)
-            scaling, expected = model.scalings.get(name, Scaling()), self._average(law.expected())
-            found[f"mean({name})"] = scaling.centre + scaling.scale * expected
+            kind, average = self.averages[name]
+            scaling = model.scalings.get(name, Scaling())
+            found[f"{kind}({name})"] = scaling.centre + scaling.scale * average(law.expected())
             shares = law.shares()
             found |= {f"{kind}({name})": self._average(share) for kind, share in shares.items()}
             if name in self.limits:

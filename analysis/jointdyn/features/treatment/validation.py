@@ -20,7 +20,8 @@ def treatment_problems(study: Study) -> Iterator[str]:
         )
     known = [*study.curve_names, *([RESTRICTED_MEAN] if study.event else [])]
     for marker in study.markers:
-        kinds = ("mean", "below_limit", *marker.family.share_words)
+        average = "mean" if marker.curve.has_mean else "median"
+        kinds = (average, "below_limit", *marker.family.share_words)
         known += [f"{kind}({marker.name})" for kind in kinds]
     for name in study.treatment.margin if isinstance(study.treatment.margin, dict) else []:
         if name not in known:
