@@ -141,6 +141,14 @@ def test_a_stored_trial_reads_back(outcome, tmp_path):
     assert data_digest(again) == data_digest(prepared)
 
 
+def test_standardising_leaves_the_zeros_parameters_alone():
+    made = simulate_trial(outcomes.study("two_part", 40, {"standardise": True}))
+    truth = made.truth.set_index("parameter")["truth"]
+    zeros = {name: value for name, value in TRUTH["two_part"].items() if "zero" in name}
+    assert truth[list(zeros)].to_dict() == pytest.approx(zeros)
+    assert truth["y.sigma"] == pytest.approx(0.4 / made.trial.scalings["y"].scale)
+
+
 def test_levels_are_read_in_the_stated_order_and_whole_numbers_stand_for_themselves():
     def scores(cells, **keys):
         rows = trial(visits().assign(cd4=cells), cd4=GRADES | keys).measurements["cd4"]
@@ -150,6 +158,8 @@ def test_levels_are_read_in_the_stated_order_and_whole_numbers_stand_for_themsel
     assert scores(GRADED, levels=["severe", "mild", "none"]) == [3, 2, 1, 1, 3, 2, 3, 3, 2, 1]
     numbers = [{"none": "0", "mild": "1.0", "severe": "5", "": "NA"}[x] for x in GRADED]
     assert scores(numbers, levels=[0, 1, 5]) == [0, 1, 5, 5, 0, 1, 0, 0, 1, 5]
+    dipstick = [{"none": "-", "mild": "+", "severe": "++", "": ""}[x] for x in GRADED]
+    assert scores(dipstick, levels=["-", "+", "++"]) == scores(GRADED)
     cut = {"value": "(cd4 > 0) + (cd4 > 2)", "levels": [0, 1, 2]}
     assert scores(numbers, **cut) == [0, 1, 2, 2, 0, 1, 0, 0, 1, 2]
 

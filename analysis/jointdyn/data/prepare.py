@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from jointdyn.data.cautions import examine
+from jointdyn.data.columns import MISSING
 from jointdyn.data.covariates import Kinds, read_covariates
 from jointdyn.data.events import count_events, read_events
 from jointdyn.data.export import read_export
@@ -24,6 +25,7 @@ from jointdyn.study.formulas import covariate_names
 from jointdyn.study.messages import refuse
 from jointdyn.study.parts import Event
 from jointdyn.study.schema import Study
+from jointdyn.study.source import Data
 
 type Given = str | os.PathLike[str] | pd.DataFrame
 
@@ -77,7 +79,8 @@ def _prepare(
         role: given if isinstance(given, pd.DataFrame) else Path(given)
         for role, given in tables.items()
     }
-    records = Records(study.data, sources, {*names, *used_columns(study)}, whole=scalings is None)
+    data = _with_marker_levels(study)
+    records = Records(data, sources, {*names, *used_columns(study)}, whole=scalings is None)
     time = records.times(records.visits, study.data.time, "data.time")
     covariates = read_covariates(records, names, time, kinds)
     event = study.event
@@ -113,6 +116,16 @@ def _prepare(
     conditions = judge_conditions(study, records.unfiltered) if records.whole else {}
     ids = records.ids[kept]
     return Trial(ids, covariates, measurements, episodes, dict(scalings), *notes, conditions)
+
+
+def _with_marker_levels(study: Study) -> Data:
+    """A marker's level such as `-` is then no spelling of missing."""
+    doubtful = {
+        marker.value.strip("`"): list(marker.family.levels)
+        for marker in study.markers
+        if any(level.lower() in MISSING for level in marker.family.levels)
+    }
+    return study.data.model_copy(update={"levels": doubtful | study.data.levels})
 
 
 def used_columns(study: Study) -> set[str]:

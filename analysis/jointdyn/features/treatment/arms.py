@@ -68,7 +68,7 @@ def baseline_table(study: Study, trial: Trial) -> pd.DataFrame:
             columns[str(name)] = column
     for marker in study.markers:
         rows, scaling = trial.measurements[marker.name], trial.scalings.get(marker.name, Scaling())
-        first = rows.groupby("subject")["value"].first().reindex(range(len(trial)))
+        first = rows.groupby("subject")["value"].first(skipna=False).reindex(range(len(trial)))
         columns[f"First {marker.label}"] = scaling.centre + scaling.scale * first
     return pd.DataFrame(_by_arm(study.treatment, trial, columns))
 
