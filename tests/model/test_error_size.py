@@ -126,6 +126,13 @@ def test_the_hazard_takes_a_subjects_variability():
     assert toy.log_likelihoods()[1] == pytest.approx(expected)
 
 
+def test_a_scenario_is_checked_although_it_shares_the_primary_fits_data():
+    cd4, scenario = {"value": "cd4 - 150"}, {"cd4.error_size": "combined", "cd4.sd_by": "arm"}
+    assert len(small_trial.trial(cd4=cd4, scenarios={"other": scenario})) == 5
+    with pytest.raises(InputError, match="exactly 0"):
+        small_trial.checked(cd4=cd4, scenarios={"other": {"cd4.error_size": "proportional"}})
+
+
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
