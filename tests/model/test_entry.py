@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 from scipy import integrate, special, stats
-from toy_model import CURRENT, Toy, toy_study, toy_trial
+from toy_model import CURRENT, FAILURE, Toy, toy_study, toy_trial
 
 from jointdyn.inference import quadrature
+from jointdyn.inference.target import Target
 from jointdyn.model.events.entry import EntryRule
 from jointdyn.model.regression import Rows
 
@@ -54,12 +55,35 @@ def test_the_rule_that_is_chosen_meets_the_tolerance_and_is_cheap_where_it_can_b
         toy = entering(60, association, shape)
         toy.population.values_at = lambda w, p=toy.p: {key: x[None] for key, x in p.items()}
         search = quadrature.EntrySearch(toy.population, toy.trial, toy.w[None])
-        rule, error = search.cheapest(quadrature.TOLERANCE)
+        rule, error = search.cheapest()
         truth = sum(by_hand(toy, subject) for subject in range(1, 60))
         assert error <= quadrature.TOLERANCE
         assert abs(correction(toy, rule).sum() - truth) / np.sqrt(60) <= quadrature.TOLERANCE
         sizes.append(np.prod(rule.nodes))
     assert sizes[0] <= 4 < sizes[1]
+
+
+def test_a_rule_that_served_the_pilot_is_found_out_where_the_chains_went():
+    def holds(toy):
+        toy.population.values_at = lambda w: {key: x[None] for key, x in toy.p.items()}
+        rule = EntryRule(16, 0.5, (3, 2))
+        return quadrature.still_holds(
+            Target(toy.population, toy.trial, entry_rule=rule), toy.w[None]
+        )
+
+    assert holds(entering(20, 0.1, 1.3))
+    assert not holds(entering(20, 4, 0.3))
+
+
+@pytest.mark.parametrize("rule", [EntryRule(nodes=(40,)), EntryRule(scattered=4096)])
+def test_one_shared_effect_takes_one_axis_whatever_it_is_correlated_with(rule):
+    trial = toy_trial(events=[(1.5, 2, np.inf, 0)] * 4)
+    toy = Toy(toy_study(FAILURE, {"random": "time + I(time ** 2)"}), trial)
+    toy.p["event.y.time"] = np.array(0.8)
+    assert len(toy.model.entry_data(trial, rule)["entry"]["nodes"]) == 1
+    spread = np.hypot(toy.p["event.sigma"], 0.8)
+    exact = -stats.norm.logsf(np.log(1.5), toy.p["event.Intercept"], spread)
+    assert correction(toy, rule)[0] == pytest.approx(exact, rel=1e-3)
 
 
 def test_subjects_who_are_alike_share_one_anchor():

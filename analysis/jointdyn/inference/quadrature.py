@@ -1,6 +1,6 @@
 """Choosing the cheapest rules of integration that leave the posterior as it is."""
 
-from collections.abc import Container
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -10,13 +10,15 @@ from jointdyn.data.trial import Trial
 from jointdyn.inference.target import Target
 from jointdyn.inference.whitening import Whitening
 from jointdyn.model.evaluator import Evaluator
-from jointdyn.model.events.entry import ROUGH, EntryRule, axes_of
+from jointdyn.model.events.entry import MOST_GRID_AXES, ROUGH, EntryRule
 from jointdyn.model.population import Population, one_draw
 from jointdyn.model.tensors import Array, as_arrays, leaves
 
 TOLERANCE = 0.02
 # A pilot need only find the posterior, but it would climb any larger error of its rule.
-_PILOT_TOLERANCE = 0.5
+_PILOT_TOLERANCE, _FINER_PILOT = 1.0, EntryRule(16, 1, scattered=256)
+# At draws that the rule was not chosen on. No mean can move by more than so many of its SDs.
+_LATER_TOLERANCE = 0.05
 _MAX_RESOLUTION = 8
 # The sizes that each part of an `EntryRule` can take, and its shares of the tolerance in turn.
 _ANCHORS = (4, 8, 12, 16, 24, 32, 48, 64, 128, 256, 512, 1024)
@@ -27,8 +29,6 @@ _SHARES = (0.7, 0.4, 0.2)
 _DRAWS, _PILOT_DRAWS = 24, 8
 # Effects' nodes times hazards' nodes, in the dearest rule that is refined further.
 _MOST_TERMS = 300_000
-
-type Sizes = tuple[Any, ...]
 
 
 def settle(target: Target, w: Array, effects: Array) -> tuple[Target, float]:
@@ -43,8 +43,8 @@ def settle(target: Target, w: Array, effects: Array) -> tuple[Target, float]:
             break
         target = finer
     if "entry" in target.data:
-        search = EntrySearch(target.population, target.trial, w[:: -(-len(w) // _DRAWS)])
-        rule, error = search.cheapest(TOLERANCE)
+        search = EntrySearch(target.population, target.trial, _few(w))
+        rule, error = search.cheapest()
         target, errors = target.on(target.trial, target.resolution, rule), [*errors, error]
     return target, max(errors)
 
@@ -55,9 +55,21 @@ def for_pilot(target: Target, whitening: Whitening, rng: np.random.Generator) ->
         return None
     w = whitening.coordinates(rng.standard_normal((_PILOT_DRAWS, target.population.size)))
     search = EntrySearch(target.population, target.trial, w)
-    if search.error(search.rough, _doubled(search.rough)) <= _PILOT_TOLERANCE:
+    if search.error(ROUGH, _FINER_PILOT) <= _PILOT_TOLERANCE:
         return None
-    return target.on(target.trial, target.resolution, search.rule(search.sizes(_PILOT_TOLERANCE)))
+    return target.on(target.trial, target.resolution, _FINER_PILOT)
+
+
+def still_holds(target: Target, w: Array) -> bool:
+    """Whether the rule for delayed entry is right where the chains went. They seek its errors."""
+    if "entry" not in target.data:
+        return True
+    search, rule = EntrySearch(target.population, target.trial, _few(w)), target.entry_rule
+    return search.error(rule, _doubled(rule)) <= _LATER_TOLERANCE
+
+
+def _few(w: Array) -> Array:
+    return w[:: -(-len(w) // _DRAWS)]
 
 
 def _error(change: Array, subjects: int) -> float:
@@ -67,59 +79,60 @@ def _error(change: Array, subjects: int) -> float:
     return float(max(change.std(), abs(change.mean()) / np.sqrt(subjects)))
 
 
-def _doubled(sizes: Sizes, parts: Container[int] | None = None) -> Sizes:
-    return tuple(size * (1 + (parts is None or at in parts)) for at, size in enumerate(sizes))
+def _rule(anchors: int, resolution: float, *nodes: int) -> EntryRule:
+    return EntryRule(anchors, resolution, nodes or (1,))
+
+
+def _doubled(rule: EntryRule) -> EntryRule:
+    return _rule(*(2 * size for size in (rule.anchors, rule.resolution, *rule.nodes)))
 
 
 class EntrySearch:
-    """At the draws `w`. Sizes are the anchors, the resolution, each axis's nodes and any probes."""
+    """Rules for delayed entry, judged at the draws `w`."""
 
     def __init__(self, population: Population, trial: Trial, w: Array) -> None:
         self.model, self.trial = population.model, trial
         self.evaluator, values = Evaluator(self.model), population.values_at(w)
         self.draws = [one_draw(values, draw) for draw in range(len(w))]
-        self.axes = axes_of(self.model.entry_data(trial, ROUGH)["entry"])
-        self.rough = (ROUGH.anchors, ROUGH.resolution, *ROUGH.counts(self.axes))
         self._tried = cache(self._try)
 
-    def rule(self, sizes: Sizes) -> EntryRule:
-        end = 2 + self.axes
-        return EntryRule(sizes[0], sizes[1], sizes[2:end] or (1,), *sizes[end:])
-
-    def _try(self, sizes: Sizes) -> tuple[Array, int]:
+    def _try(self, rule: EntryRule) -> tuple[Array, int]:
         """The whole correction at each draw, and how many terms it takes."""
-        data = as_arrays(self.model.entry_data(self.trial, self.rule(sizes)))
+        data = as_arrays(self.model.entry_data(self.trial, rule))
         each = [self.evaluator.entry_correction(p, data, len(self.trial)) for p in self.draws]
         rows = max(array.shape[-1] for array in leaves(data["entry"]["designs"]).values())
         return np.sum(each, axis=1), rows * data["entry"]["nodes"].shape[1]
 
-    def _terms(self, sizes: Sizes) -> int:
-        return self._tried(sizes)[1]
+    def _terms(self, rule: EntryRule) -> int:
+        return self._tried(rule)[1]
 
-    def error(self, sizes: Sizes, finer: Sizes) -> float:
-        return _error(self._tried(finer)[0] - self._tried(sizes)[0], len(self.trial))
+    def error(self, rule: EntryRule, finer: EntryRule) -> float:
+        return _error(self._tried(finer)[0] - self._tried(rule)[0], len(self.trial))
 
-    def sizes(self, tolerance: float) -> Sizes:
+    def _direct(self) -> EntryRule:
         """Each part takes the first size that doubling leaves alone, and then all are doubled."""
-        sizes, ladders = self.rough, [_ANCHORS, _RESOLUTIONS, *[_NODES] * self.axes]
+        axes = len(self.model.shared) if len(self.model.shared) <= MOST_GRID_AXES else 1
+        ladders: list[tuple[Any, ...]] = [_ANCHORS, _RESOLUTIONS, *[_NODES] * axes]
+        sizes: list[Any] = [ROUGH.anchors, ROUGH.resolution, *[3] * axes]
         for attempt, share in enumerate(_SHARES):
             # Anchors come last, since a rough rule's errors do not interpolate.
             for at, ladder in [*enumerate(ladders)][::-1]:
                 for size in ladder[ladder.index(sizes[at]) if attempt else 0 :]:
-                    sizes = (*sizes[:at], size, *sizes[at + 1 :])
-                    is_dear = self._terms(sizes) > _MOST_TERMS
-                    if is_dear or self.error(sizes, _doubled(sizes, [at])) <= share * tolerance:
+                    sizes[at] = size
+                    rule, finer = _rule(*sizes), _rule(*sizes[:at], 2 * size, *sizes[at + 1 :])
+                    is_dear = self._terms(rule) > _MOST_TERMS
+                    if is_dear or self.error(rule, finer) <= share * TOLERANCE:
                         break
-            if is_dear or self.error(sizes, _doubled(sizes)) <= tolerance:
+            if is_dear or self.error(rule, _doubled(rule)) <= TOLERANCE:
                 break
-        return sizes
+        return rule
 
-    def cheapest(self, tolerance: float) -> tuple[EntryRule, float]:
+    def cheapest(self) -> tuple[EntryRule, float]:
         """With its error. Probes are used where they spare most of the integrals over time."""
-        best = sizes = self.sizes(tolerance)
-        finer = _doubled(sizes)
+        best = direct = self._direct()
+        finer = _doubled(direct)
         if any(cause.needs_quadrature for cause in self.model.causes):
-            probed = ((*sizes, probes) for probes in _PROBES)
-            cheaper = (one for one in probed if 2 * self._terms(one) <= self._terms(sizes))
-            best = next((one for one in cheaper if self.error(one, finer) <= tolerance), sizes)
-        return self.rule(best), self.error(best, finer)
+            probed = (replace(direct, probes=probes) for probes in _PROBES)
+            cheaper = (rule for rule in probed if 2 * self._terms(rule) <= self._terms(direct))
+            best = next((rule for rule in cheaper if self.error(rule, finer) <= TOLERANCE), direct)
+        return best, self.error(best, finer)

@@ -128,6 +128,9 @@ class Run:
                 action, restarts = "restart with a new whitening and a smaller step", restarts - 1
                 settings = replace(settings, max_step=self.attempts[-1]["step"] / 2)
                 whitening, draws = self._refine(draws), None
+            elif gate.inexact and restarts and self.quadrature_error <= quadrature.TOLERANCE:
+                action, restarts = "restart with a new rule for delayed entry", restarts - 1
+                whitening, draws = self._refine(draws), None
             elif gate.failing and 2 * draws.chains.x.shape[1] <= sampler.max_draws:
                 action = "double the draws"
             else:
@@ -153,7 +156,8 @@ class Run:
     ) -> Gate:
         statistics = draws.chains.statistics
         gate = Gate.of(summary, int(statistics["diverging"].sum()))
-        if not self.quadrature_error <= quadrature.TOLERANCE:
+        is_settled = self.quadrature_error <= quadrature.TOLERANCE
+        if not (is_settled and quadrature.still_holds(self.target, np.vstack([*draws.w]))):
             gate = replace(gate, inexact=True)
         record = {"action": action, "seed": derive_seed(self.seed, name, 0), "seconds": seconds}
         record |= {"warmup": settings.warmup, "draws": draws.chains.x.shape[1]}

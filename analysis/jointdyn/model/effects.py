@@ -135,12 +135,15 @@ class Effects(Part):
         rows, columns = np.array(self.pairs).T
         p[CORRELATION] = (p[ROOT][rows] * p[ROOT][columns]).sum(axis=-1)
 
-    def behind(self, labels: set[str]) -> Array:
-        """Which columns of the Cholesky factor these effects draw on."""
-        used = np.array([label in labels for label in self.labels])
-        for i, j in self.pairs:
-            used[j] |= self.labels[i] in labels
-        return used
+    def axes(self, p: Tensors, labels: Sequence[str]) -> Tensor:
+        """Orthonormal columns: the directions of the standard normals that move these effects."""
+        found: list[Tensor] = []
+        for label in labels:
+            row = p[ROOT][self.labels.index(label)]
+            for earlier in found:
+                row -= (row * earlier).sum() * earlier
+            found.append(row / pt.sqrt((row * row).sum()))
+        return pt.stack(found, axis=1)
 
     def completed(self, reported: Arrays) -> Arrays:
         """With what `settle` derives, from reported values with any leading axes."""

@@ -149,12 +149,15 @@ class JointModel:
         if not self.event or trial.events is None or not trial.events["entry"].any():
             return {}
         entry = trial.events["entry"].to_numpy()
-        late = Rows.of(
-            self.with_observed(trial).covariates, np.flatnonzero(entry), entry[entry > 0]
-        )
-        matters = self.effects.behind({x for cause in self.causes for x in cause.depends_on})
+        covariates = self.with_observed(trial).covariates
+        late = Rows.of(covariates, np.flatnonzero(entry), entry[entry > 0])
         group = self.effects.groups(late.covariates)
-        return {"entry": entry_data(self.event, late, matters, group, rule or EntryRule())}
+        return {"entry": entry_data(self.event, late, len(self.shared), group, rule or EntryRule())}
+
+    @property
+    def shared(self) -> list[str]:
+        """The labels of the effects that the event depends on."""
+        return [x for x in self.effects.labels if any(x in part.depends_on for part in self.causes)]
 
     def by_label(self, effects: Tensor) -> Tensors:
         return {label: effects[row] for row, label in enumerate(self.effect_labels)}
@@ -211,7 +214,9 @@ class JointModel:
         if not self.event or "entry" not in data:
             return []
         entry = data["entry"]
-        nodes = self.effects.sds(p)[:, None] * pt.dot(p[ROOT], entry["nodes"])[..., None]
+        # With no shared effect there is one node, at 0.
+        root = pt.dot(p[ROOT], self.effects.axes(p, self.shared or self.effects.labels[:1]))
+        nodes = self.effects.sds(p)[:, None] * pt.dot(root, entry["nodes"])[..., None]
         nodes = pt.specify_shape(nodes, (None, None, self.effects.group_count))
         b = {label: nodes[row] for row, label in enumerate(self.effects.labels)}
         return [entry_term(self.event, p, b, entry)]

@@ -27,7 +27,8 @@ from jointdyn.model.regression import Rows
 from jointdyn.model.special import log_sum_exp
 from jointdyn.model.tensors import Array, Tensor, Tensors, Tree, leaves, map_tree
 
-_MOST_GRID_AXES, _MOST_HERMITE_NODES = 4, 10
+MOST_GRID_AXES, _MOST_HERMITE_NODES = 4, 10
+_WIDENING = 1.3
 # Logs are interpolated, being nearly linear in log time and covariates. This keeps them finite.
 _FLOOR = 1e-5
 _KERNEL_WIDTH, _ROUNDING = 5.0, 1e-11
@@ -39,38 +40,35 @@ class EntryRule:
 
     The log cumulative hazard is far smoother in the effects than survival is. With `probes`, it is
     found at only so many points of each axis. The last of `nodes` serves for any further axes.
+    `scattered` points take the grid's place, and are about as good in every direction.
     """
 
     anchors: int = 64
     resolution: float = 1
-    nodes: Sequence[int] = (20, 7, 3)
+    nodes: Sequence[int] = (14, 10, 5)
     probes: int = 0
+    scattered: int = 0
 
     def counts(self, axes: int) -> list[int]:
         return [*self.nodes, *[self.nodes[-1]] * axes][:axes]
 
 
 # What a fit starts with. The default is for a model that no fit has chosen a rule for.
-ROUGH = EntryRule(12, 0.5, (14, 3, 2))
+ROUGH = EntryRule(12, 0.5, scattered=64)
 
 
-def entry_data(
-    event: EventModel, late: Rows, matters: Array, group: Array, rule: EntryRule
-) -> Tree:
+def entry_data(event: EventModel, late: Rows, size: int, group: Array, rule: EntryRule) -> Tree:
     """`late` has the entrants at their entry, and `group` says whose effects share their SDs.
 
-    `matters` marks the standard normals behind the effects that the event depends on.
+    `size` counts the effects that the event depends on.
     """
-    normal = _normal_rule(int(matters.sum()), rule)
-    nodes = np.eye(len(matters))[:, matters] @ normal["nodes"]
     # Every row reads its group's one vector of effects at a node.
     rows = replace(late, subject=group)
     anchors, interpolation = np.arange(len(rows)), np.eye(min(len(rows), rule.anchors))
     if len(rows) > rule.anchors:
         anchors, interpolation = _interpolation(_coordinates(event, rows), rule.anchors)
-    return normal | {
+    return _normal_rule(size, rule) | {
         "subject": late.subject,
-        "nodes": nodes,
         "designs": event.survival_designs(rows.at(anchors, rows.time[anchors]), rule.resolution),
         "interpolation": interpolation,
     }
@@ -98,28 +96,28 @@ def entry_term(event: EventModel, p: Tensors, b_at_nodes: Tensors, entry: Tree) 
     return Term(entry["subject"], pt.exp(interpolated) - _FLOOR)
 
 
-def axes_of(entry: Tree) -> int:
-    """How many of a rule's `nodes` these data use."""
-    size = int(entry["nodes"].any(axis=1).sum())
-    return 1 if size > _MOST_GRID_AXES else size
-
-
 def _normal_rule(size: int, rule: EntryRule) -> Tree:
     """For an expectation under N(0, I): the `nodes` (size by count) at which to find the hazard.
 
     The weights are theirs, or those of the finer grid to which `to_grid` interpolates.
     """
-    if size > _MOST_GRID_AXES:
-        count = 2 ** (size * rule.nodes[0]).bit_length()
+    if not size:
+        return {"nodes": np.zeros((1, 1)), "weights": np.ones(1)}
+    if rule.scattered or size > MOST_GRID_AXES:
+        wanted = rule.scattered // 2 or 2 * size * rule.nodes[0]
+        count = 2 ** max(size, wanted - 1).bit_length()
         half = special.ndtri(qmc.Sobol(size, seed=0).random(count)).T
         half = np.linalg.solve(np.linalg.cholesky(half @ half.T / count), half)
-        return {"nodes": np.hstack([half, -half]), "weights": np.full(2 * count, 0.5 / count)}
+        # Wider points reach the few who survive a high hazard.
+        x = np.hstack([half, -half]) * (_WIDENING if rule.scattered else 1)
+        weights = special.softmax((np.hstack([half, half]) ** 2 - x * x).sum(axis=0) / 2)
+        return {"nodes": x, "weights": weights}
     counts = rule.counts(size)
     axes = [_axis(count) for count in counts]
     weights = _grid([weight for _, weight in axes]).prod(axis=0)
-    matters = weights >= 0.99 * weights.max() * np.exp(-(_reach(max(counts, default=1)) ** 2) / 2)
+    matters = weights >= 0.99 * weights.max() * np.exp(-(_reach(max(counts)) ** 2) / 2)
     found = {"weights": weights[matters] / weights[matters].sum()}
-    if not (rule.probes and size):
+    if not rule.probes:
         return found | {"nodes": _grid([x for x, _ in axes])[:, matters]}
     probes, matrices = zip(*(_probes(x, rule.probes) for x, _ in axes), strict=True)
     return found | {"nodes": _grid(probes), "to_grid": reduce(np.kron, matrices)[matters]}
