@@ -31,7 +31,7 @@ findings:
 scenarios:
   approach: [naive, two_step, separate]
   # A posterior that is hard to sample has a budget, which ends its fit within minutes.
-  half_limit: {viral.beyond_limit: half_limit, sampler: &budget {max_draws: 2000, restarts: 2}}
+  half_limit: {viral.beyond_limit: half_limit, sampler: &budget {max_draws: 8000, restarts: 2}}
   as_recorded: {viral.beyond_limit: as_recorded, sampler: *budget}
   below_first_ratio: {event.decrease_from: first}
   confirmed_decrease: {event.decrease_from: confirmed}

@@ -103,10 +103,3 @@ def test_gamma_log_survival_and_gradient():
     # Far beyond where the probability underflows, shape 2 has the closed form (1 + x) exp(-x).
     far = numeric(ours.log_gamma_survival)(2.0, np.log(5000))
     assert far == pytest.approx(np.log(5001) - 5000, rel=1e-12)
-
-
-def test_the_rough_softplus_and_its_slope_are_right_to_rounding():
-    x = np.array([-800, -40, -3, -1e-9, 0, 0.5, 20, 800])
-    value, (slope,) = with_gradient(ours.rough_softplus)(x)
-    np.testing.assert_allclose(value, np.logaddexp(0, x), rtol=1e-15, atol=3e-16)
-    np.testing.assert_allclose(slope, special.expit(x), rtol=1e-13)

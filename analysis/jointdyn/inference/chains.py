@@ -13,8 +13,6 @@ from jointdyn.inference.target import Density
 from jointdyn.model.tensors import Array
 
 type Start = Callable[[np.random.Generator], Array]
-# Given x, moves z in place and leaves its law as it is. It may hold one thread's memory.
-type Jump = Callable[[Array, Array, np.random.Generator], None]
 
 _PROGRESS_SECONDS = 5
 _MOST_STARTS = 100
@@ -44,11 +42,8 @@ class Chains:
 
 
 class _Chain:
-    def __init__(
-        self, density: Density, start: Start, seed: int, settings: Settings, jump: Jump | None
-    ) -> None:
-        self.density, self.settings, self.jump = density, settings, jump
-        self.rng = np.random.default_rng(seed)
+    def __init__(self, density: Density, start: Start, seed: int, settings: Settings) -> None:
+        self.settings, self.rng = settings, np.random.default_rng(seed)
         for _ in range(_MOST_STARTS):
             self.point = start(self.rng)
             if np.isfinite(density(*density.split(self.point))[0]):
@@ -64,8 +59,6 @@ class _Chain:
         self._memory = np.empty((5, 3, size)), orbit, (*space, self.statistics)
 
     def move(self, *, is_exact: bool = True) -> None:
-        if self.jump:
-            self.jump(*self.density.split(self.point), self.rng)
         self.state[0] = (self.point - self.centre) / self.scale
         self.rng.standard_normal(out=self.state[1])
         self.statistics[:] = 0
@@ -112,7 +105,6 @@ def run_chains(
     settings: Settings,
     cores: int,
     progress: Callable[[float], None],
-    new_jump: Callable[[], Jump] | None = None,
 ) -> Chains:
     """A chain has its own seed and source of starting points, so cores change nothing."""
     x = np.empty((len(seeds), settings.draws, density.size))
@@ -126,8 +118,7 @@ def run_chains(
             if stop.is_set():
                 raise InterruptedError
 
-        jump = new_jump() if new_jump else None
-        chain = _Chain(density.copy(), starts[at], seeds[at], settings, jump)
+        chain = _Chain(density.copy(), starts[at], seeds[at], settings)
         chain.warm_up(tick)
         rows[at, :, -1] = chain.step
         for draw in range(settings.draws):

@@ -26,12 +26,6 @@ def log_normal_cdf(z: float) -> float:
 
 
 @kernel
-def rough_softplus(x: float) -> float:
-    """log(1 + exp(x)), to an absolute error of rounding and not a relative one."""
-    return max(x, 0.0) + math.log(1 + math.exp(-abs(x)))
-
-
-@kernel
 def _scaled_owen(h: float, a: float) -> float:
     """2 T(h, a) exp(h^2 / 2), for 0 <= a <= 1 and h a <= 3."""
     total = 0.0
@@ -99,11 +93,6 @@ def log_gamma_survival(shape: float, log_x: float) -> float:
         if abs(c * d - 1) < 1e-15:
             return log_front + math.log(fraction)
     return math.nan
-
-
-@ufunc
-def rough_softplus_ufunc(x: float) -> float:
-    return rough_softplus(x)
 
 
 @ufunc

@@ -23,13 +23,6 @@ class LogNormalCdf(ScalarKernel):
         return [ps.exp(log_normal_density(inputs[0]) - value)]
 
 
-class RoughSoftplus(ScalarKernel):
-    function = staticmethod(kernels.rough_softplus)
-
-    def partials(self, value: Tensor, *inputs: Tensor) -> list[Tensor]:
-        return [ps.exp(inputs[0] - value)]
-
-
 class LogSkewNormalCdf(ScalarKernel):
     function = staticmethod(kernels.log_skew_normal_cdf)
 
@@ -70,6 +63,5 @@ def log_sum_exp(terms: Tensor) -> Tensor:
 
 
 log_normal_cdf = LogNormalCdf.on_tensors()
-rough_softplus = RoughSoftplus.on_tensors()
 log_skew_normal_cdf = LogSkewNormalCdf.on_tensors()
 log_gamma_survival = LogGammaSurvival.on_tensors()

@@ -19,8 +19,8 @@ class Sampler(Section):
     chains: int = Field(default=4, ge=4)
     warmup: int = Field(default=200, ge=20)
     draws: int = Field(default=1000, ge=20, multiple_of=2)
-    max_draws: int = Field(default=16000, ge=20)
-    target_accept: float = Field(default=0.95, gt=0, lt=1)
+    max_draws: int = Field(default=64000, ge=20)
+    target_accept: float = Field(default=0.85, gt=0, lt=1)
     restarts: int = Field(default=4, ge=0)
 
 

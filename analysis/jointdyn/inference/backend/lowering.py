@@ -66,7 +66,6 @@ _SCALARS: dict[str, Callable[..., Vector]] = {
     "Log1p": elementary.log1p,
     "Log1mexp": elementary.log1mexp,
     "Softplus": elementary.softplus,
-    "RoughSoftplus": elementary.softplus,
     "Sigmoid": elementary.sigmoid,
     "Erfc": elementary.erfc,
     "LogNormalCdf": elementary.log_normal_cdf,

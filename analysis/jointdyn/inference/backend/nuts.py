@@ -18,10 +18,11 @@ from jointdyn.model.tensors import Array
 
 STATISTICS = ("acceptance_rate", "n_steps", "diverging", "halvings", "energy", "logp")
 _ACCEPTANCE, _STEPS, _DIVERGING, _HALVINGS, _ENERGY, _LOGP = range(len(STATISTICS))
-_TOLERANCE = 2.0
+_TOLERANCE = 10.0
 # Only `transition` is cached, so that its arithmetic cannot depend on what the cache held.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}}
-_inner: Any = numba.njit(**_OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True})
+_UNWRAPPED: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_inner: Any = numba.njit(**_OPTIONS, **_UNWRAPPED)
 
 
 @intrinsic
