@@ -15,9 +15,9 @@ from jointdyn.model.tensors import Array
 type Start = Callable[[np.random.Generator], Array]
 
 _PROGRESS_SECONDS = 5
-_MOST_STARTS = 100
+_MOST_STARTS, _STEEPEST = 100, 1000
 # The centres and scales are learnt afresh from the draws between these shares of the warm-up.
-_WINDOWS = (0.05, 0.2, 0.4, 0.8)
+_WINDOWS = (0.05, 0.15, 0.3, 0.5, 0.8)
 _HALVINGS = 10
 
 
@@ -44,9 +44,11 @@ class Chains:
 class _Chain:
     def __init__(self, density: Density, start: Start, seed: int, settings: Settings) -> None:
         self.settings, self.rng = settings, np.random.default_rng(seed)
-        for _ in range(_MOST_STARTS):
-            self.point = start(self.rng)
-            if np.isfinite(density(*density.split(self.point))[0]):
+        # Far up a wall of the density, no warm-up would be long enough to come down.
+        for attempt in range(_MOST_STARTS):
+            self.point = start(self.rng) * 0.9**attempt
+            value, *gradients = density(*density.split(self.point))
+            if value > -np.inf and max(abs(x).max() for x in gradients) < _STEEPEST * 1.5**attempt:
                 break
         else:
             raise FloatingPointError("the log density is not finite at any starting point")

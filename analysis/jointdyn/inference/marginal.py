@@ -10,7 +10,6 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import Any
 
 import numpy as np
 from arviz_stats.base import array_stats
@@ -21,10 +20,11 @@ from jointdyn.inference.target import Target
 from jointdyn.inference.whitening import Whitening
 from jointdyn.model.evaluator import Evaluator
 from jointdyn.model.population import one_draw
-from jointdyn.model.tensors import Array, Tree, leaves
+from jointdyn.model.tensors import Array, Tree
 
 _LOGISTIC_SCALE = 0.62
-_NUMBERS_AT_ONCE = 1_500_000  # in one chunk's data, which then stay in the processor's cache
+# Subjects in a chunk, and points in a call: enough to fill vectors, and few enough for the cache.
+_CHUNK, _BATCH = 1000, 128
 FEWEST_POINTS = 13
 _MORE_POINTS = (31, 127, 251, 509, 1021)
 _TARGET_ERROR = 0.07  # of one subject's log likelihood at one draw
@@ -76,12 +76,9 @@ class Integrator:
         return replace(self, factors=factors, shift=np.zeros_like(self.shift), root=unit)
 
     def _chunks(self, points: Array) -> Iterator[tuple[Array, int]]:
-        data = leaves(self.target.data | {"entry": {}})
-        a_subject = sum(array.size for array in data.values()) / len(points)
         for count in np.unique(points[points > 0]).tolist():
             subjects = np.flatnonzero(points == count)
-            chunks = math.ceil(len(subjects) * count * a_subject / _NUMBERS_AT_ONCE)
-            for chunk in np.array_split(subjects, min(chunks, len(subjects))):
+            for chunk in np.array_split(subjects, math.ceil(len(subjects) / _CHUNK)):
                 yield chunk, count
 
     def log_likelihoods(self, w: Array, points: Array, rng: np.random.Generator) -> Array:
@@ -104,11 +101,9 @@ class Integrator:
 
     def _estimates(self, w: Array, points: Array, offsets_of: Callable[[Array], Array]) -> Array:
         """The lattice's shifts are made for a chunk of subjects at a time, to save memory."""
-        target, whitening = self.target, self.whitening.of_first(self.factors).in_own_coordinates()
-        result = np.full((2, len(w), len(points)), np.nan)
+        target, result = self.target, np.full((2, len(w), len(points)), np.nan)
         for chunk, count in self._chunks(points):
-            copies = np.repeat(chunk, count)
-            density = target.by_subject(whitening.take(copies), self._copied_data(copies))
+            density = self._density(chunk, count)
             grid, offsets = lattice(count, target.shape[0]).T, offsets_of(chunk)
             for draw, at in enumerate(w):
                 u = grid + offsets[draw, ..., None]
@@ -123,8 +118,21 @@ class Integrator:
             ]
         return result
 
-    def _copied_data(self, subjects: Array) -> Tree:
-        """Each point is evaluated as one more subject."""
+    def _density(self, subjects: Array, count: int) -> Callable[[Array, Array], Array]:
+        """Of w, and of z by subject, effect and point. A batch's points are copies of a subject."""
+        calls = math.ceil(count / math.ceil(_BATCH / len(subjects)))
+        batches = np.resize(np.arange(count), (calls, math.ceil(count / calls)))
+        copies = np.tile(subjects, batches.shape[1])
+        whitening = self.whitening.take(copies).of_first(self.factors).in_own_coordinates()
+        program = self.target.by_subject(whitening, self._data(copies))
+
+        def density(w: Array, z: Array) -> Array:
+            batched = z.T[batches].swapaxes(1, 2).reshape(calls, z.shape[1], -1)
+            return np.reshape([program(w, one) for one in batched], (-1, len(z)))[:count].T
+
+        return density
+
+    def _data(self, subjects: Array) -> Tree:
         model, trial = self.target.model, self.target.trial.take(subjects)
         if self.factors <= len(model.markers):
             # All that the markers' parts know of the event is that it had not come by entry.
@@ -151,12 +159,11 @@ class Integrator:
         return points
 
 
-def _integrate(density: Callable[[Array], Any], shift: Array, root: Array, u: Array) -> Array:
+def _integrate(density: Callable[[Array], Array], shift: Array, root: Array, u: Array) -> Array:
     """Over z = shift + root logit(u), for `u` by subject, effect and point."""
     u = u.clip(1e-16, 1 - 1e-16)
     z = shift[..., None] + root @ np.log(u / (1 - u))
-    [joint] = density(z.swapaxes(0, 1).reshape(u.shape[1], -1))
-    log_weights = joint.reshape(len(u), -1) - np.log(u * (1 - u)).sum(axis=1)
+    log_weights = density(z) - np.log(u * (1 - u)).sum(axis=1)
     # Far in a proposal's tail the arithmetic can fail. Such a point weighs nothing.
     log_weights = np.where(log_weights < np.inf, log_weights, -np.inf)
     own, others = log_weights[:, 0], log_weights[:, 1:]
