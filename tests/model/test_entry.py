@@ -6,6 +6,7 @@ from toy_model import CURRENT, FAILURE, Toy, toy_study, toy_trial
 from jointdyn.inference import quadrature
 from jointdyn.inference.target import Target
 from jointdyn.model.events.entry import EntryRule
+from jointdyn.model.population import one_draw
 from jointdyn.model.regression import Rows
 
 EVENT = CURRENT | {"covariates": "arm + age"}
@@ -84,6 +85,15 @@ def test_one_shared_effect_takes_one_axis_whatever_it_is_correlated_with(rule):
     spread = np.hypot(toy.p["event.sigma"], 0.8)
     exact = -stats.norm.logsf(np.log(1.5), toy.p["event.Intercept"], spread)
     assert correction(toy, rule)[0] == pytest.approx(exact, rel=1e-3)
+
+
+def test_the_compiled_correction_is_the_same_and_calls_no_python():
+    toy = entering(20, 1, 1)
+    toy.p = one_draw(toy.population.values_at(toy.w[None]), 0)
+    rule = EntryRule(8, 0.5, (14, 2), probes=3)
+    target = Target(toy.population, toy.trial, entry_rule=rule)
+    assert target.entry_corrections(toy.w[None])[0] == pytest.approx(correction(toy, rule))
+    assert not target._entry.in_python
 
 
 def test_subjects_who_are_alike_share_one_anchor():

@@ -18,8 +18,6 @@ from scipy import optimize, special, stats
 from jointdyn.data.trial import episodes_of
 from jointdyn.inference.target import Target
 from jointdyn.inference.whitening import Whitening
-from jointdyn.model.evaluator import Evaluator
-from jointdyn.model.population import one_draw
 from jointdyn.model.tensors import Array, Tree
 
 _LOGISTIC_SCALE = 0.62
@@ -50,7 +48,6 @@ class Integrator:
     """For the first `factors` factors. In whitened terms, a proposal is shift + root logistic."""
 
     target: Target
-    evaluator: Evaluator
     whitening: Whitening
     factors: int
     shift: Array  # subject, effect
@@ -64,9 +61,7 @@ class Integrator:
         prior_draws = 10
         covariance = (scatter + prior_draws * np.eye(z.shape[1])) / (len(z) + prior_draws)
         root = _LOGISTIC_SCALE * np.linalg.cholesky(covariance)
-        return cls(
-            target, Evaluator(target.model), whitening, len(target.model.factors), shift.T, root
-        )
+        return cls(target, whitening, len(target.model.factors), shift.T, root)
 
     def of_first(self, factors: int) -> "Integrator":
         """Where only the event is dropped the posterior is much the same, and widening serves."""
@@ -110,13 +105,7 @@ class Integrator:
                 result[:, draw, chunk] = _integrate(
                     partial(density, at), self.shift[chunk], self.root[chunk], u - (u >= 1)
                 )
-        if "entry" in target.data:
-            values, correction = target.population.values_at(w), self.evaluator.entry_correction
-            result += [
-                correction(one_draw(values, draw), target.data, len(points))
-                for draw in range(len(w))
-            ]
-        return result
+        return result + target.entry_corrections(w)
 
     def _density(self, subjects: Array, count: int) -> Callable[[Array, Array], Array]:
         """Of w, and of z by subject, effect and point. A batch's points are copies of a subject."""

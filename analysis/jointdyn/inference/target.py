@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -118,6 +119,13 @@ def _by_subject(population: Population, numbers: Tree) -> tuple[_Graph, list[Ten
     return graph, [total]
 
 
+def _of_entry(population: Population, numbers: Tree) -> tuple[_Graph, list[Tensor]]:
+    graph = _Graph(population, numbers)
+    return graph, [
+        term.values for term in population.model.entry_terms(graph.p, graph.inputs["data"])
+    ]
+
+
 class Target:
     def __init__(
         self,
@@ -190,6 +198,18 @@ class Target:
         size, weights = self.population.size, self.inputs["weights"]
         weights = weights if factor is None else np.arange(len(weights)) == factor
         return self._density(self.non_centred(np.zeros(size), np.eye(size)), weights, whitens=False)
+
+    def entry_corrections(self, w: Array) -> Array:
+        """What delayed entry adds to each subject's log likelihood, for each row of `w`."""
+        found = np.zeros((len(w), len(self.trial)))
+        if "entry" in self.data:
+            found[:, self.data["entry"]["subject"]] = [self._entry(at)[0] for at in w]
+        return found
+
+    @cached_property
+    def _entry(self) -> Program:
+        size, (graph, outputs) = self.population.size, self._graph(_of_entry, self.inputs)
+        return graph.compile(outputs, self.inputs, self.non_centred(np.zeros(size), np.eye(size)))
 
     def by_subject(self, whitening: Whitening, data: Tree) -> Program:
         """From x and z, the log density of each subject's z and `data`, given x.
