@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from jointdyn.assessment.draws import Fitted
 from jointdyn.assessment.dropout import NewSubjects, loans, planned_visits
@@ -149,9 +150,14 @@ def _limits(draws: Array) -> Arrays:
 
 
 def _tail_area(every: Array) -> float:
-    """How many trials lie as far from the average one as the first does, over all the cells."""
+    """How many trials lie as far from the average one as the first does, over all the cells.
+
+    Cells share their subjects and so move together. A plain sum of squares would see little but
+    that common shift, and miss a wrong shape.
+    """
     table = pd.DataFrame(every)
-    finite = table.where(np.isfinite(table))
-    table = table.clip(finite.min(), finite.max(), axis=1).loc[:, finite.std() > 0]
-    distances = (((table - table.mean()) / table.std()) ** 2).mean(axis=1).fillna(0)
+    scores = special.ndtri(table.rank() / (table.count() + 1)).fillna(0).to_numpy()
+    # There may be as many cells as trials, so their covariance is shrunk halfway to the identity.
+    covariance = scores.T @ scores / len(scores) + np.eye(scores.shape[1])
+    distances = np.vecdot(scores, np.linalg.solve(covariance, scores.T).T)
     return float((distances >= distances[0]).mean())
