@@ -2,7 +2,7 @@
 
     python benchmarks/fit_growth.py default/skew_t-lognormal 50 500 5000 [--fit-up-to 500]
 
-Each size runs in a process of its own on one core. Compiling is not counted.
+Each size runs in a process of its own on one core.
 """
 
 import argparse
@@ -28,8 +28,9 @@ SEED = 11
 
 
 def measure(case: str, fit_up_to: float, compare: bool, subjects: int) -> dict[str, object]:
-    config, name = case.split("/")
-    simulation = jointdyn.simulate(shipped(f"config/{config}.yaml"), subjects=subjects, seed=SEED)
+    config, name = case.rsplit("/", 1)
+    file = config if config.endswith(".yaml") else shipped(f"config/{config}.yaml")
+    simulation = jointdyn.simulate(file, subjects=subjects, seed=SEED)
     study, trial = fits(simulation.study)[name], simulation.trial
     target = Target(Population(JointModel.for_trial(study, trial)), trial)
     z = np.random.default_rng(0).standard_normal(target.shape)
@@ -49,7 +50,7 @@ def measure(case: str, fit_up_to: float, compare: bool, subjects: int) -> dict[s
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("case", help="a shipped simulated study and one of its fits")
+    parser.add_argument("case", help="a simulated study, shipped or a file, and one of its fits")
     parser.add_argument("subjects", type=int, nargs="+")
     parser.add_argument("--fit-up-to", type=int, default=np.inf)
     parser.add_argument("--compare", action="store_true", help="with leave-one-out")

@@ -72,8 +72,8 @@ class _Chain:
         )
         self.point = self.centre + self.scale * self.state[0]
 
+    @np.errstate(over="ignore", invalid="ignore")
     def warm_up(self, tick: Callable[[], None]) -> None:
-        """A coordinate's normal law is the one whose gradient is nearest to the posterior's."""
         settings, steps = self.settings, []
         ends = [round(share * settings.warmup) for share in _WINDOWS]
         sums, count = np.zeros((2, 2, len(self.point))), 0
@@ -88,16 +88,19 @@ class _Chain:
                 y_and_gradient = np.stack([self.state[0], self.state[2] - self.state[0]])
                 sums, count = sums + np.stack([y_and_gradient, y_and_gradient**2]), count + 1
             if draw in ends[1:] and count:
-                means = sums[0] / count
-                of_y, of_gradient = 2 + (sums[1] - count * means**2).clip(0)
-                variance = np.sqrt(of_y / of_gradient).clip(1e-4, 1e4)
-                # A chain that is still on its way in would put the centre far beyond the mode.
-                pull = (variance * means[1]).clip(-(sd := np.sqrt(variance)), sd)
-                self.centre += self.scale * (means[0] + pull)
-                self.scale *= sd
+                self._rescale(sums, count)
                 sums, count = 0 * sums, 0
             tick()
         self.step = math.exp(np.log(steps[ends[-1] :]).mean())
+
+    def _rescale(self, sums: Array, count: int) -> None:
+        """A coordinate's normal law is the one whose gradient is nearest to the posterior's."""
+        mean, mean_gradient = means = sums[0] / count
+        of_y, of_gradient = 2 + (sums[1] - count * means**2).clip(0)
+        sd = np.nan_to_num(of_y / of_gradient).clip(1e-8, 1e8) ** 0.25
+        # A chain that is still on its way in would put the centre far beyond the mode.
+        self.centre += self.scale * (mean + (sd**2 * mean_gradient).clip(-sd, sd))
+        self.scale *= sd
 
 
 def run_chains(

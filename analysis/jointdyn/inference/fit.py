@@ -58,6 +58,7 @@ def fit_model(
     check_start(population, trial)
     say("compiling")
     target = Target(population, trial, prior_powers=prior_powers)
+    target.natural()  # so that compiling is not counted as sampling
     run = Run(target, study.sampler, derive_seed(study.seed, name), cores, say)
     times.append(perf_counter())
     draws, summary, gate = run.sample(study.comparison.draws)

@@ -19,7 +19,7 @@ _MEASUREMENTS = 8
 _BYTES_A_SUBJECT = 200
 # Sampling time grows faster than the subjects, and a nonlinear marker's by far the most.
 _SAMPLING_POWER, _NONLINEAR_SAMPLING, _NONLINEAR = 1.3, 40, 4
-_COMPILING_SECONDS = 90
+_COMPILING_SECONDS = 30
 # A shorter job gains little from more cores, and with one it leaves the queue sooner.
 _SHARED_FROM_SECONDS = 60
 _TIME_MARGIN, _MEMORY_MARGIN, _FEWEST_MINUTES = 5, 2, 10
