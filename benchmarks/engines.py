@@ -45,6 +45,8 @@ class Timing:
 def case_study(case: str, seed: int) -> Study:
     config, name = case.split("/")
     study = fits(load_study(shipped(f"config/{config}.yaml")))[name]
+    if study.markers[-1].error == "skew_t":  # as in hiv_joint.stan
+        study = override(study, {"priors.parameters.viral.nu": "gamma(2, 0.1)"})
     return override(study, {"seed": seed} | CHANGES.get(config, {}))
 
 

@@ -5,9 +5,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from jointdyn.study.variants import override
+
 REFERENCE = Path(__file__).parent / "reference"
 # A 2.5% quantile of a normal law has this many times the Monte Carlo error of its mean.
 QUANTILE_ERROR = 2.67
+
+
+def with_stans_priors(study):
+    """The HIV model's Stan program has a prior on nu that is not the default."""
+    is_t = study.markers[-1].error == "skew_t"
+    return override(study, {"priors.parameters.viral.nu": "gamma(2, 0.1)"}) if is_t else study
 
 
 def distances(summary, name):

@@ -140,6 +140,10 @@ def test_own_variability_agrees_with_jmh():
         "variance of its effect": (own**2, 0.45581, 0.11129),
         "variance of the intercept": (level**2, 0.49542, 0.11339),
         "covariance": (level * own * of("y.corr(Intercept, log_sigma)"), 0.26738, 0.07854),
+        "first: intercept": (of("event.first.y.Intercept"), 0.97480, 0.62808),
+        "second: intercept": (of("event.second.y.Intercept"), -0.18580, 0.47949),
+        "first: log variance": (of("event.first.y.log_sigma") / 2, 0.50030, 0.58190),
+        "second: log variance": (of("event.second.y.log_sigma") / 2, -0.84481, 0.52520),
     }
     published = {
         "y.Intercept": (4.85342, 0.12451),
@@ -149,18 +153,6 @@ def test_own_variability_agrees_with_jmh():
         "y.time": (4.01129, 0.02978),
     }
     assert_within_half_an_error(rows | {name: (of(name), *x) for name, x in published.items()})
-
-
-def test_its_associations_agree_with_jmh_where_their_prior_is_flat():
-    """The default prior on the intercept's follows the SD of Y, which is 12 times that effect's."""
-    of = fitted(VARIABILITY + 'priors: {parameters: {event.*.y.Intercept: "normal(0, 10)"}}').draws
-    rows = {
-        "first: intercept": (of("event.first.y.Intercept"), 0.97480, 0.62808),
-        "second: intercept": (of("event.second.y.Intercept"), -0.18580, 0.47949),
-        "first: log variance": (of("event.first.y.log_sigma") / 2, 0.50030, 0.58190),
-        "second: log variance": (of("event.second.y.log_sigma") / 2, -0.84481, 0.52520),
-    }
-    assert_within_half_an_error(rows)
 
 
 def test_proportional_errors_and_sds_by_arm_agree_with_jmpost():

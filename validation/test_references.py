@@ -1,7 +1,7 @@
 """Every stored posterior of another engine. With -s, it prints how far ours lies from each."""
 
 import pytest
-from agreement import REFERENCE, assert_agrees, distances
+from agreement import REFERENCE, assert_agrees, distances, with_stans_priors
 
 from jointdyn.data.prepare import prepare
 from jointdyn.inference.fit import fit_model
@@ -13,7 +13,7 @@ from jointdyn.study.variants import fits
 @pytest.mark.parametrize("reference", sorted(file.stem for file in REFERENCE.glob("*.*.csv")))
 def test_the_posterior_agrees(reference):
     config, name = reference.split(".")
-    study = fits(load_study(shipped(f"config/{config}.yaml")))[name]
+    study = with_stans_priors(fits(load_study(shipped(f"config/{config}.yaml")))[name])
     fit = fit_model(study, prepare(study), name, cores=2, compare=False)
     apart = distances(fit.summary, reference)[0]
     print(f"\n{reference}: {len(apart)} parameters; most SDs apart", apart.max().round(2).to_dict())

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from agreement import assert_agrees
+from agreement import assert_agrees, with_stans_priors
 from hiv_by_hand import brute_force, viral_and_event
 from scipy import stats
 from toy_model import Toy
@@ -57,7 +57,7 @@ def test_the_marginal_likelihood_matches_brute_force(toy):
 
 
 def test_a5055_agrees_with_stan(public_study):
-    study = fits(public_study("a5055"))[NAME]
+    study = with_stans_priors(fits(public_study("a5055"))[NAME])
     fit = fit_model(study, prepare(study), NAME, cores=2, compare=False)
     assert fit.converged
     assert_agrees(fit.summary, f"a5055.{NAME}")

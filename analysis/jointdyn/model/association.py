@@ -5,7 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from jointdyn.data.quadrature import feature_points
+from jointdyn.data.trial import Trial
 from jointdyn.errors import InputError
+from jointdyn.model import variation
 from jointdyn.model.effects import SD
 from jointdyn.model.known import EstimatedCurve
 from jointdyn.model.means.base import Curve
@@ -22,6 +24,10 @@ class Feature:
     spread: float  # a large difference between subjects, for the coefficient's default prior
     varies_in_time = False
     breaks: Sequence[float] = ()
+
+    def narrowing(self, trial: Trial) -> float:
+        """The share of `spread` by which this trial's subjects differ."""
+        return 1.0
 
     def design(self, rows: Rows) -> Tree:
         return {"subject": rows.subject}
@@ -63,7 +69,13 @@ class RawEffect(Feature):
         self.label, self.depends_on, self.position = effect.label, [effect.label], position
         self.spread = effect.prior_scale / 1.5
         # A family's effect is shared as it is.
-        self.effect, self.curve = effect, curve if effect in curve.effects else Curve(curve.marker)
+        self.is_of_curve = effect in curve.effects
+        self.effect, self.curve = effect, curve if self.is_of_curve else Curve(curve.marker)
+
+    def narrowing(self, trial: Trial) -> float:
+        if not self.is_of_curve:
+            return 1.0
+        return variation.narrowing(self.curve, self.effect.label, self.spread, trial)
 
     def sd(self, p: Tensors) -> Tensor:
         return p[SD][self.position]
@@ -107,6 +119,9 @@ class CourseFeature(Feature):
         self.centre = 0.0 if kind == "slope" else curve.centre
         self.spread = curve.scale / span if kind == "slope" else curve.scale
 
+    def narrowing(self, trial: Trial) -> float:
+        return variation.narrowing(self.curve, self.kind, self.spread, trial)
+
     def design(self, rows: Rows) -> Tree:
         times, weights = feature_points(self.kind, rows.time, self.step, self.breaks)
         index = np.arange(len(rows))
@@ -149,6 +164,9 @@ class EstimatedFeature(Feature):
         self.first, self.curve, self.depends_on = first, curve, []
         self.label, self.varies_in_time = first.label, first.varies_in_time
         self.centre, self.spread, self.breaks = first.centre, first.spread, first.breaks
+
+    def narrowing(self, trial: Trial) -> float:
+        return self.first.narrowing(trial)
 
     def design(self, rows: Rows) -> Tree:
         return {"value": self.curve.at_means(self.first.design, self.first.value, rows)}

@@ -83,8 +83,11 @@ class Context:
         """A simulation has no one to hide, and its stated values refer to unmoved knots."""
         return not self.facts.get("is_simulated")
 
-    def fact(self, key: str, learn: Callable[[Trial], Any]) -> Any:
+    def fact(self, key: str, learn: Callable[[Trial], Any], unstored: Any = None) -> Any:
+        """`unstored` is what a fit had that was stored before there was such a fact."""
         if key not in self.facts:
+            if self.trial is None and unstored is not None:
+                return unstored
             assert self.trial is not None, f"the stored model lacks {key}"
             self.facts[key] = learn(self.trial)
         return self.facts[key]

@@ -159,11 +159,12 @@ class Predictor:
         )
         self.features = {prefix + feature.label: feature for feature in features}
         for key, feature in self.features.items():
-            sd = spreads[1] / feature.spread
+            spread = feature.spread * context.fact(f"{key}.narrowing", feature.narrowing, 1.0)
+            sd = spreads[1] / spread
             # Not 0: whitening learns how an effect acts by dividing by its coefficient.
             context.scalar(key, law("normal", 0, sd), "coefficient", sd / 100)
             context.constants[f"{key}.centre"] = np.array(feature.centre)
-            context.constants[f"{key}.spread"] = np.array(feature.spread)
+            context.constants[f"{key}.spread"] = np.array(spread)
         self.depends_on = [label for feature in features for label in feature.depends_on]
         self.varies_in_time = any(feature.varies_in_time for feature in features)
 

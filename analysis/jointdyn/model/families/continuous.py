@@ -12,7 +12,7 @@ from jointdyn.model.families.base import Family, standardised
 from jointdyn.model.families.error_size import LOG_SIGMA, ErrorSize, SizeKeys
 from jointdyn.model.lazy import pt, scipy, special, tensors
 from jointdyn.model.part import Maths, Term
-from jointdyn.study.priors import law
+from jointdyn.study.priors import law, parse_law
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,6 +31,8 @@ _TITLES = {
     "skew_t": "skew-t",
 }
 _SKEW_VARIANCE = 1 - 2 / math.pi  # of |Z|
+# On nu - 2. Small trials' intervals cover from 3 to 30, and nu seldom passes 100, which pins log u.
+_NU_PRIOR = "lognormal(1.5, 1.25)"
 _PLATEAU, _PLATEAU_WIDTH = 0.7, 0.25
 # Under proportional errors a mean of 0 has no error, but is still on one side of a limit.
 _NUDGE = 1e-30
@@ -138,7 +140,8 @@ class Continuous(Family):
             scales.append(context.scalar(f"{self.name}.delta", delta, "other", 0.1 * scale))
             context.constants[f"{self.name}.delta.unit"] = np.array(scale)
         if self.is_t:
-            nu = context.scalar(f"{self.name}.nu", law("gamma", 2, 0.1), "other", 10)
+            prior = context.fact(f"{self.name}.nu.default", lambda _: _NU_PRIOR, "gamma(2, 0.1)")
+            nu = context.scalar(f"{self.name}.nu", parse_law(prior), "other", 10)
             nu.prior_on[nu.key] = "nu - 2"
         self.size.declare(context, curve, scales)
         self._shift = tensors.numeric(self.shift)

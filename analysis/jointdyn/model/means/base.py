@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
+import numpy as np
+
 from jointdyn.data.coarse import rounded
 from jointdyn.model.part import Effect, Fitted, Named, Part
 from jointdyn.study.priors import Law, law
@@ -15,7 +17,7 @@ if TYPE_CHECKING:
     from jointdyn.data.trial import Trial
     from jointdyn.model.parameters import Context
     from jointdyn.model.regression import Regression, Rows
-    from jointdyn.model.tensors import Tensor, Tensors, Tree
+    from jointdyn.model.tensors import Array, Arrays, Tensor, Tensors, Tree
     from jointdyn.study.parts import Marker
     from jointdyn.study.schema import Study
 
@@ -118,6 +120,16 @@ class Curve(Part):
     def error_prior(self) -> tuple[Law, float]:
         """The default prior of an error's SD about the curve, and a large error."""
         return law("half_normal", self.scale), self.scale
+
+    def linearised(self, trial: Trial, rows: Rows, values: Array) -> tuple[Array, Array, Arrays]:
+        """A rough linear model of the values: its response, fixed columns and effects' columns.
+
+        It scales associations' default priors. This one is a smooth trend, and a line a subject.
+        """
+        rank = np.searchsorted(np.sort(rows.time), rows.time) / len(rows)
+        time = rows.time - rows.time.mean()
+        trend = np.column_stack([np.vander(rank, 5), time])
+        return values, trend, {"level": np.ones(len(rows)), "line": time}
 
     def design(self, rows: Rows) -> Tree:
         """The arrays that `value` needs. Rows run along the last axis of each."""

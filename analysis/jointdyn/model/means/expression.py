@@ -208,6 +208,7 @@ class Expression(Nonlinear):
     def declare(self, context: Context, earlier: Mapping[str, Curve]) -> None:
         super().declare(context, earlier)
         centres, units = context.fact(f"{self.name}.typical", self._learn)
+        self._centres, self._steps = np.array(centres), 1e-4 * np.diag(units)
         for (name, stated), centre, unit in zip(
             self.parameters.items(), centres, units, strict=True
         ):
@@ -222,19 +223,11 @@ class Expression(Nonlinear):
         table = trial.valued(self.name)
         table = table.iloc[:: 1 + len(table) // _POOLED_ROWS]
         rows = regression.Rows.of(trial.covariates, *table[["subject", "time"]].to_numpy().T)
-        known, has_values = self.stand_ins(rows), self.marker.family.has_cdf
-        for name in (name for name, x in self.drivers.items() if x.marker.family.has_cdf):
-            series = observed.series_of(trial, name, np.nan)
-            seen = np.array(
-                [series[at].at(t) for at, t in zip(rows.subject, rows.time, strict=True)]
-            )
-            seen = self.recorded(name, seen, *self.scaling(name))
-            known[name] = np.where(np.isfinite(seen), seen, known[name])
+        known, has_values = self._as_seen(trial, rows), self.marker.family.has_cdf
         target = table["value"].to_numpy() if has_values else np.full(len(rows), self.centre)
 
         def misfit(linked: Array) -> Array:
-            scope = self.scope(dict(zip(self.parameters, linked, strict=True)), known)
-            return (scope.through(self.outer, self.tree) - target) / self.scale
+            return (self._pooled(linked, known) - target) / self.scale
 
         has_units = np.array([link == "identity" for link in self.links.values()])
         is_free = np.array([x.typical is None for x in self.parameters.values()])
@@ -242,6 +235,32 @@ class Expression(Nonlinear):
         with np.errstate(all="ignore"):
             found = pooled_fit(misfit, self._guesses(known), freedom, has_units)
         return [array.tolist() for array in found]
+
+    def _as_seen(self, trial: Trial, rows: Rows) -> Arrays:
+        """What is known before a fit, with each earlier marker as it was measured."""
+        known = self.stand_ins(rows)
+        for name in (name for name, x in self.drivers.items() if x.marker.family.has_cdf):
+            series = observed.series_of(trial, name, np.nan)
+            seen = np.array(
+                [series[at].at(t) for at, t in zip(rows.subject, rows.time, strict=True)]
+            )
+            seen = self.recorded(name, seen, *self.scaling(name))
+            known[name] = np.where(np.isfinite(seen), seen, known[name])
+        return known
+
+    def _pooled(self, linked: Array, known: Arrays) -> Array:
+        scope = self.scope(dict(zip(self.parameters, linked, strict=True)), known)
+        return np.broadcast_to(scope.through(self.outer, self.tree), known["time"].shape)
+
+    def linearised(self, trial: Trial, rows: Rows, values: Array) -> tuple[Array, Array, Arrays]:
+        known = self._as_seen(trial, rows)
+        pooled, fixed, own = self._pooled(self._centres, known), [], {}
+        for name, step in zip(self.parameters, self._steps, strict=True):
+            gain = (self._pooled(self._centres + step, known) - pooled) / step.sum()
+            fixed += [gain, *(gain * self.regressions[name].columns.matrix(rows).T)]
+            if self.is_random(name):
+                own[self.keys[name]] = gain
+        return values - pooled, np.column_stack(fixed), own
 
     def _guesses(self, known: Arrays) -> list[Array]:
         start, end = np.array(self.window)

@@ -13,9 +13,10 @@ from jointdyn.model.part import Effect, Maths, PartKeys
 from jointdyn.study.formulas import is_added_slope
 
 if TYPE_CHECKING:
+    from jointdyn.data.trial import Trial
     from jointdyn.model.parameters import Context
     from jointdyn.model.regression import Rows
-    from jointdyn.model.tensors import Tensor, Tensors, Tree
+    from jointdyn.model.tensors import Array, Arrays, Tensor, Tensors, Tree
 
 _COURSES = {
     "constant": "1",
@@ -85,6 +86,10 @@ class Linear(Curve):
     def settle(self, p: Tensors) -> None:
         if self.intercept and self.is_centred:
             p[self.intercept] = p[self.intercept] - self.fixed.at_centre(p)
+
+    def linearised(self, trial: Trial, rows: Rows, values: Array) -> tuple[Array, Array, Arrays]:
+        own = dict(zip(self.depends_on, self.random.matrix(rows).T, strict=True))
+        return values, self.fixed.columns.matrix(rows), own
 
     def design(self, rows: Rows) -> Tree:
         """Every entry but `subject` enters the value linearly."""
