@@ -76,6 +76,16 @@ def test_subjects_levels_do_not_tighten_the_association_of_their_slopes():
     assert ((0.3 * found > 1) & (0.3 * found < 3)).all()
 
 
+def test_a_spline_baseline_has_room_to_cancel_a_markers_trend():
+    trial = toy_trial(300)
+    rows = trial.measurements["y"]
+    steep = replace(trial, measurements={"y": rows.assign(value=rows["value"] + 30 * rows["time"])})
+    study = toy_study(CURRENT | {"baseline": "spline"})
+    assert prior_of(Toy(study, trial), "event.baseline.trend") == (0, 3)
+    # One SD between subjects, at a log hazard ratio of 1, against a rise of 60.
+    assert prior_of(Toy(study, steep), "event.baseline.trend")[1] > 60 / 0.87 / 2
+
+
 @pytest.mark.parametrize("approach", ["naive", "two_step"])
 def test_other_approaches_have_the_joint_fits_prior(approach):
     def prior(**more):

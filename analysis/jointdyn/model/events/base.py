@@ -158,8 +158,12 @@ class Predictor:
             context, key, regression.Columns(context, key, formula), prefix, spreads[0]
         )
         self.features = {prefix + feature.label: feature for feature in features}
+        self.drift = 1.0  # how far its markers may move together, over how far subjects differ
         for key, feature in self.features.items():
-            spread = feature.spread * context.fact(f"{key}.narrowing", feature.narrowing, 1.0)
+            narrowing = context.fact(f"{key}.narrowing", feature.narrowing, 1.0)
+            if feature.varies_in_time:
+                self.drift = max(self.drift, 1 / narrowing)
+            spread = feature.spread * narrowing
             sd = spreads[1] / spread
             # Not 0: whitening learns how an effect acts by dividing by its coefficient.
             context.scalar(key, law("normal", 0, sd), "coefficient", sd / 100)

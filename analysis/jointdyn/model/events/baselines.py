@@ -30,6 +30,7 @@ class Baseline(Part):
     centred_intercept: str | None = None
     has_closed_form = True
     starts_as_power = False
+    drift = 1.0  # widens the prior on a trend, which may have to cancel the markers' common one
     # Why it cannot have a time scale, and why not with the same terms as the hazard scale.
     why_unscaled = why_one_scale = ""
     # Its equation, and each symbol's parameter after the cause's name.

@@ -92,6 +92,7 @@ class Hazard(Cause):
         self.hazard_scale = predictor(f"{self.name}.", event.covariates, event.association)
         self.time_scale = predictor(f"{self.name}.time_scale.", *self.time_terms)
         self.stretching = self.hazard_scale if self.is_tied else self.time_scale
+        self.baseline.drift = self.hazard_scale.drift
         self.baseline.declare(context)
         self.depends_on = self.hazard_scale.depends_on + self.time_scale.depends_on
         self.needs_quadrature = (

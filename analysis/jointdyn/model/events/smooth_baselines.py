@@ -70,7 +70,7 @@ class PenalisedBaseline(LevelBaseline):
         terms = context.vector(self.terms, labels, [law("normal", 0, 1)] * len(labels), "other", 0)
         terms.prior_on.update(dict.fromkeys(labels, "its ratio to the roughness"))
         if self.trend:
-            context.scalar(self.trend, law("normal", 0, 3), "other", 0)
+            context.scalar(self.trend, law("normal", 0, 3 * self.drift), "other", 0)
 
     def _place_knots(self, times: Array, count: int, context: Context) -> list[float]:
         raise NotImplementedError
