@@ -27,6 +27,8 @@ from jointdyn.study.variants import fits, override
 
 PEERS = Path(__file__).parent / "peers"
 CORES = 2
+# This one has the priors of the Stan program.
+STUDIES = {"oak": PEERS.parents[1] / "tests/reference/oak.yaml"}
 CHANGES = {"ddi_vs_ddc": {"root_cd4.fixed": "time * drug", "event.covariates": "drug"}}
 STAN_WARMUP, STAN_DRAWS = 500, 1500
 
@@ -44,7 +46,7 @@ class Timing:
 
 def case_study(case: str, seed: int) -> Study:
     config, name = case.split("/")
-    study = fits(load_study(shipped(f"config/{config}.yaml")))[name]
+    study = fits(load_study(STUDIES.get(config) or shipped(f"config/{config}.yaml")))[name]
     if study.markers[-1].error == "skew_t":  # as in hiv_joint.stan
         study = override(study, {"priors.parameters.viral.nu": "gamma(2, 0.1)"})
     return override(study, {"seed": seed} | CHANGES.get(config, {}))
@@ -96,9 +98,9 @@ def _stan_program(name: str) -> tuple[object, float]:
 
 def stan(case: str, seed: int) -> Timing:
     study = case_study(case, seed)
-    is_hiv = len(study.markers) == 2
-    program, compiling = _stan_program("hiv_joint.stan" if is_hiv else "general_hazard.stan")
-    data, start, names = (_hiv_inputs if is_hiv else _hazard_inputs)(study, prepare(study))
+    file, inputs, target_accept = STAN_PROGRAMS[case.split("/")[0]]
+    program, compiling = _stan_program(file)
+    data, start, names = inputs(study, prepare(study))
     started = perf_counter()
     run = program.sample(
         data,
@@ -108,7 +110,7 @@ def stan(case: str, seed: int) -> Timing:
         parallel_chains=CORES,
         iter_warmup=STAN_WARMUP,
         iter_sampling=STAN_DRAWS,
-        adapt_delta=0.9 if is_hiv else 0.8,
+        adapt_delta=target_accept,
         show_progress=False,
     )
     seconds = perf_counter() - started
@@ -116,7 +118,7 @@ def stan(case: str, seed: int) -> Timing:
     draws = {
         name: values
         for name, values in columns.items()
-        if name.split("[")[0] in names and values.std() > 0
+        if name.split("[")[0] in names and values.std() > 1e-9
     }
     printed = "".join(Path(file).read_text() for file in run.stdout_files)
     warmup, total = (
@@ -176,6 +178,25 @@ def _hazard_inputs(study: Study, trial: Trial) -> tuple[dict, dict, set[str]]:
     data |= {"t": visits["time"], "y": visits["y"]}
     start = {"alpha": [-0.5, -10], "mu": 3.5, "eta": 1, "b1": [0] * len(subjects)}
     return data, start, {"beta", "variance", "rho", "lambda", "alpha", "mu", "eta"}
+
+
+def _tumour_inputs(study: Study, trial: Trial) -> tuple[dict, dict, set[str]]:
+    rows, n = trial.measurements["sld"].sort_values("censoring", key=abs, kind="stable"), len(trial)
+    data = {"n": n, "m": len(rows), "m_measured": (rows["censoring"] == 0).sum()}
+    data |= {"subject": rows["subject"] + 1, "time": rows["time"], "log_size": rows["value"]}
+    data |= {"arm": trial.covariates["arm"].cat.codes, "end": trial.events["lower"]}
+    data |= {"covariate": trial.covariates["ecog"].cat.codes, "died": trial.events["cause"]}
+    start = {"mu": [4, -0.5, -0.5], "sd_effect": [0.5] * 3, "by_arm": [0, 0], "root": np.eye(3)}
+    start |= {"log_size0": rows.groupby("subject")["value"].first(), "z": np.zeros((2, n))}
+    names = "mu by_arm sd_effect correlation sigma intercept log_shape by_covariate link"
+    return data, start, set(names.split())
+
+
+# By study: the program, what makes its inputs, and its target acceptance.
+STAN_PROGRAMS = dict.fromkeys(("a5055", "actg315"), ("hiv_joint.stan", _hiv_inputs, 0.9)) | {
+    "ddi_ddc": ("general_hazard.stan", _hazard_inputs, 0.8),
+    "oak": ("tumour_joint.stan", _tumour_inputs, 0.8),
+}
 
 
 def jmbayes2(case: str, seed: int) -> Timing:

@@ -21,6 +21,7 @@ HIV = product(
 )
 CASES = {f"{trial}/{error}-{law}": engines.stan for trial, error, law in HIV} | {
     "ddi_ddc/m1-lognormal": engines.stan,
+    "oak/main": engines.stan,
     "pbc/main": engines.jmbayes2,
     "ddi_vs_ddc/main": engines.jmbayes2,
 }
