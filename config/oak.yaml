@@ -21,6 +21,9 @@ markers:
     parameters:
       shrink: {fixed: arm}
       growth: {fixed: arm}
+      # All subjects share these: with about five scans each, a fourth effect is very slow to converge.
+      sensitive: {random: false}
+      resistance: {random: false}
 event:
   time: os_time
   status: os_event

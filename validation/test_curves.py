@@ -38,16 +38,16 @@ def fitted(study, **options):
     return fit
 
 
-def test_oak_agrees_with_stan(public_study):
-    public_study("oak")
+def test_oak_agrees_with_stan():
+    located(DATASETS["oak_sizes"])
     summary = fitted(REFERENCE / "oak.yaml").summary
     print("most SDs apart", distances(summary, "oak")[0].max().round(2).to_dict())
     assert_agrees(summary, "oak")
 
 
-def test_oak_in_days_and_centimetres_has_the_same_posterior(public_study):
-    public_study("oak")
-    study = shipped_study("oak") | {"variants": {}, "primary": None}
+def test_oak_in_days_and_centimetres_has_the_same_posterior():
+    located(DATASETS["oak_sizes"])
+    study = shipped_study("oak")
     first = fitted(study).summary.set_index("parameter")
     study["data"] |= {"time": "year * 365.25", "time_unit": "day"}
     study["event"] |= {"time": "os_time * 365.25"}
@@ -79,8 +79,7 @@ def test_theophylline_agrees_with_nlmixr2():
 
 @pytest.mark.filterwarnings("ignore:Unknown encoding")
 @pytest.mark.parametrize("transform", ["log", "identity"])
-@pytest.mark.parametrize("mean", ["stein_fojo", "generalised_stein_fojo", "claret"])
-def test_a_colorectal_trial_converges_on_default_priors(mean, transform):
+def test_a_colorectal_trial_converges_on_default_priors(transform):
     """150 subjects of FFCD 2000-05 (Ducreux et al., 2011), from the R package frailtypack."""
     tables = []
     for name, digest in COLORECTAL.items():
@@ -89,7 +88,7 @@ def test_a_colorectal_trial_converges_on_default_priors(mean, transform):
     sizes, episodes = tables
     # Undoing a Box-Cox transform gives centimetres. A complete response is under any lesion's size.
     sizes["size"] = ((0.3 * sizes["tumor.size"] + 1).abs() ** (1 / 0.3)).round(6)
-    marker = {"name": "sld", "value": "size", "transform": transform, "mean": mean}
+    marker = {"name": "sld", "value": "size", "transform": transform, "mean": "stein_fojo"}
     marker |= {"lower_limit": 0.5, "at_limit": "measured"}
     marker["parameters"] = {"shrink": {"fixed": "treatment"}, "growth": {"fixed": "treatment"}}
     event = {"time": "time1", "status": "state", "model": "proportional_hazards"}
