@@ -63,6 +63,7 @@ _FEWER: dict[str, dict[str, Any]] = {
     "features.treatment.contrasts": {"_POINTS": (32,), "_CURVE_DRAWS": 8, "_PILOT_DRAWS": 4},
     "features.prediction.effects": {"ROUNDS": ROUNDS[:1]},
 }
+_MOST_TRIALS = 5
 LIMITS = ("lower_limit", "upper_limit")
 MOST_SECONDS = {True: 60, False: 600}  # by whether it is quick
 
@@ -97,10 +98,16 @@ def simulated(case: Case, seed: int) -> tuple[dict[str, Any], pd.DataFrame]:
 
 def analysis(case: Case, seed: int, quick: bool, folder: Path) -> Iterator[tuple[str, str]]:
     """Each step's name when it ends, with whatever is wrong with its result."""
-    content, table = simulated(case, seed)
-    if quick:
-        content |= {key: content.get(key, {}) | settings for key, settings in QUICK.items()}
-    checked = jointdyn.check(content, table)
+    for attempt in range(_MOST_TRIALS):
+        content, table = simulated(case, seed + 1000 * attempt)
+        if quick:
+            content |= {key: content.get(key, {}) | settings for key, settings in QUICK.items()}
+        try:
+            checked = jointdyn.check(content, table)
+            break
+        except jointdyn.InputError:  # Such as too few events for a baseline's knots.
+            if attempt == _MOST_TRIALS - 1:
+                raise
     study, trial = checked.study, checked.trial
     yield "simulate", ""
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from scipy import integrate, special, stats
-from toy_model import CURRENT, FAILURE, Toy, toy_study, toy_trial
+from toy_model import CURRENT, FAILURE, HAZARD, Toy, toy_study, toy_trial
 
 from jointdyn.inference import quadrature
 from jointdyn.inference.target import Target
@@ -94,6 +94,16 @@ def test_the_compiled_correction_is_the_same_and_calls_no_python():
     target = Target(toy.population, toy.trial, entry_rule=rule)
     assert target.entry_corrections(toy.w[None])[0] == pytest.approx(correction(toy, rule))
     assert not target._entry.in_python
+
+
+def test_the_nodes_follow_survivors_who_are_far_in_the_tail():
+    trial = toy_trial(events=[(1, 2, np.inf, 0)] * 4)
+    toy = Toy(toy_study(HAZARD | {"association": ["y.Intercept"]}), trial)
+    stated = {"event.Intercept": 12, "event.y.Intercept": 1.5, "effects.sd": [1, 1]}
+    toy.p |= {key: np.array(value, float) for key, value in stated.items()}
+    z = np.linspace(-15, 5, 20_001)
+    exact = -special.logsumexp(stats.norm.logpdf(z) - np.exp(12 + 1.5 * z), b=z[1] - z[0])
+    assert correction(toy, EntryRule(nodes=(40,)))[0] == pytest.approx(exact, abs=1e-3)
 
 
 def test_subjects_who_are_alike_share_one_anchor():

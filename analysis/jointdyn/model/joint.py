@@ -214,12 +214,11 @@ class JointModel:
         if not self.event or "entry" not in data:
             return []
         entry = data["entry"]
-        # With no shared effect there is one node, at 0.
-        root = pt.dot(p[ROOT], self.effects.axes(p, self.shared or self.effects.labels[:1]))
-        nodes = self.effects.sds(p)[:, None] * pt.dot(root, entry["nodes"])[..., None]
-        nodes = pt.specify_shape(nodes, (None, None, self.effects.group_count))
-        b = {label: nodes[row] for row, label in enumerate(self.effects.labels)}
-        return [entry_term(self.event, p, b, entry)]
+        shared = self.shared or self.effects.labels[:1]  # with none, there is one node
+        root = pt.dot(p[ROOT], self.effects.axes(p, shared))
+        sds = self.effects.sds(p)[:, entry["group"]]
+        loadings = {x: root[at][:, None] * sds[at] for at, x in enumerate(self.effects.labels)}
+        return [entry_term(self.event, p, loadings, len(shared), entry)]
 
     def loadings(self, p: Tensors) -> Tensor:
         """By factor and effect: the factor is nearly a fixed function of loading times effect."""

@@ -25,10 +25,10 @@ from jointdyn.model.events.likelihood import EventModel
 from jointdyn.model.part import Term
 from jointdyn.model.regression import Rows
 from jointdyn.model.special import log_sum_exp
-from jointdyn.model.tensors import Array, Tensor, Tensors, Tree, leaves, map_tree
+from jointdyn.model.tensors import Array, Tensor, Tensors, Tree, leaves
 
 MOST_GRID_AXES, _MOST_HERMITE_NODES = 4, 10
-_WIDENING = 1.3
+_WIDENING, _STEP = 1.3, 0.01
 # Logs are interpolated, being nearly linear in log time and covariates. This keeps them finite.
 _FLOOR = 1e-5
 _KERNEL_WIDTH, _ROUNDING = 5.0, 1e-11
@@ -62,44 +62,60 @@ def entry_data(event: EventModel, late: Rows, size: int, group: Array, rule: Ent
 
     `size` counts the effects that the event depends on.
     """
-    # Every row reads its group's one vector of effects at a node.
-    rows = replace(late, subject=group)
-    anchors, interpolation = np.arange(len(rows)), np.eye(min(len(rows), rule.anchors))
-    if len(rows) > rule.anchors:
-        anchors, interpolation = _interpolation(_coordinates(event, rows), rule.anchors)
+    anchors, interpolation = np.arange(len(late)), np.eye(min(len(late), rule.anchors))
+    if len(late) > rule.anchors:
+        points = _coordinates(event, replace(late, subject=group))
+        anchors, interpolation = _interpolation(points, rule.anchors)
+    rows = replace(late.at(anchors, late.time[anchors]), subject=np.arange(len(anchors)))
     return _normal_rule(size, rule) | {
         "subject": late.subject,
-        "designs": event.survival_designs(rows.at(anchors, rows.time[anchors]), rule.resolution),
+        "group": group[anchors],
+        "designs": event.survival_designs(rows, rule.resolution),
         "interpolation": interpolation,
     }
 
 
-def entry_term(event: EventModel, p: Tensors, b_at_nodes: Tensors, entry: Tree) -> Term:
-    """`b_at_nodes` has each effect by node and group."""
-    # One design serves every node, so memory does not go as nodes by columns by subjects.
-    one: Tensors = {label: pt.vector(shape=at.type.shape[1:]) for label, at in b_at_nodes.items()}
-    designs = entry["designs"]
-    if all(effect.type.shape == (1,) for effect in one.values()):
-        # With one group, broadcasting spares a copy of the effects for each row.
-        first = pt.constant(np.zeros(1, np.int32))
-        designs = map_tree(lambda path, x: first if path.endswith(":subject") else x, designs)
-    nodes = {one[label]: effect for label, effect in b_at_nodes.items()}
-    by_node: Tensor = vectorize_graph(event.log_survival(p, one, designs), nodes)
-    # Or a sum over each row's times would be a loop over the nodes in Python.
-    by_node = rewrite_graph(
-        by_node, include=(), custom_rewrite=dfs_rewriter(local_blockwise_inc_subtensor)
-    )
+def entry_term(event: EventModel, p: Tensors, root: Tensors, size: int, entry: Tree) -> Term:
+    """`root` has each effect's loadings on the `size` standard normals, by normal and anchor."""
+    # One design serves every node, so memory does not go as nodes by columns by anchors.
+    one: Tensors = {label: pt.dvector() for label in root}
+    log_survival = event.log_survival(p, one, entry["designs"])
+
+    def at(nodes: Tensor, shift: Tensor) -> Tensor:
+        effects = {one[k]: pt.dot(nodes.T, x) + (shift * x).sum(axis=0) for k, x in root.items()}
+        # Or a sum over each row's times would be a loop over the nodes in Python.
+        unloop = dfs_rewriter(local_blockwise_inc_subtensor)
+        by_node: Tensor = vectorize_graph(log_survival, effects)
+        by_node = rewrite_graph(by_node, include=(), custom_rewrite=unloop)
+        return by_node + pt.zeros((nodes.shape[1], 1))  # It may depend on no effect.
+
+    shift = _survivors(at(pt.constant(_STEP * np.eye(size, size + 1, 1)), 0.0))
+    by_node = at(entry["nodes"], shift)
     if "to_grid" in entry:
         by_node = -pt.exp(pt.dot(entry["to_grid"], pt.log(-by_node)))
-    at_anchors = -log_sum_exp(pt.log(entry["weights"])[:, None] + by_node)
-    interpolated = pt.dot(entry["interpolation"], pt.log(at_anchors + _FLOOR))
+    tilt = pt.dot(entry.get("grid", entry["nodes"]).T, shift) + (shift * shift).sum(axis=0) / 2
+    at_anchors = -log_sum_exp(pt.log(entry["weights"])[:, None] - tilt + by_node)
+    interpolated = pt.dot(entry["interpolation"], pt.log(pt.maximum(at_anchors, 0) + _FLOOR))
     return Term(entry["subject"], pt.exp(interpolated) - _FLOOR)
+
+
+def _survivors(log_survival: Tensor) -> Tensor:
+    """Roughly the mode of the survivors' standard normals, from 0 and a step along each axis.
+
+    The nodes follow it. If all of them died, the correction would grow without bound.
+    """
+    log_hazard = pt.log(1e-8 - log_survival)
+    slope = (log_hazard[1:] - log_hazard[0]) / _STEP
+    square = (slope * slope).sum(axis=0) + 1e-12
+    # With a log hazard that is linear in them, the mode is at Lambert's W of square times hazard.
+    x = pt.softplus(log_hazard[0] + pt.log(square))
+    return -slope / square * x * (1 - pt.log1p(x) / (2 + x))
 
 
 def _normal_rule(size: int, rule: EntryRule) -> Tree:
     """For an expectation under N(0, I): the `nodes` (size by count) at which to find the hazard.
 
-    The weights are theirs, or those of the finer grid to which `to_grid` interpolates.
+    The weights are theirs, or those of the finer `grid` to which `to_grid` interpolates.
     """
     if not size:
         return {"nodes": np.zeros((1, 1)), "weights": np.ones(1)}
@@ -117,10 +133,12 @@ def _normal_rule(size: int, rule: EntryRule) -> Tree:
     weights = _grid([weight for _, weight in axes]).prod(axis=0)
     matters = weights >= 0.99 * weights.max() * np.exp(-(_reach(max(counts)) ** 2) / 2)
     found = {"weights": weights[matters] / weights[matters].sum()}
+    grid = _grid([x for x, _ in axes])[:, matters]
     if not rule.probes:
-        return found | {"nodes": _grid([x for x, _ in axes])[:, matters]}
+        return found | {"nodes": grid}
     probes, matrices = zip(*(_probes(x, rule.probes) for x, _ in axes), strict=True)
-    return found | {"nodes": _grid(probes), "to_grid": reduce(np.kron, matrices)[matters]}
+    to_grid = reduce(np.kron, matrices)[matters]
+    return found | {"nodes": _grid(probes), "grid": grid, "to_grid": to_grid}
 
 
 def _reach(count: int) -> float:
