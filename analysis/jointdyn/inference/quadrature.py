@@ -21,11 +21,12 @@ _PILOT_TOLERANCE, _FINER_PILOT = 1.0, EntryRule(16, 1, scattered=256)
 _LATER_TOLERANCE = 0.05
 _MAX_RESOLUTION = 8
 # The sizes that each part of an `EntryRule` can take, and its shares of the tolerance in turn.
+# The shares are small, since the final draws reach further than the pilot's.
 _ANCHORS = (4, 8, 12, 16, 24, 32, 48, 64, 128, 256, 512, 1024)
 _RESOLUTIONS = (0.25, 0.5, 1, 2, 4)
 _NODES = (1, 2, 3, 5, 7, 10, 14, 20, 28, 40, 56, 80, 112, 160)
 _PROBES = (2, 3, 5)  # A higher degree would swing wide away from the draws that it is tried at.
-_SHARES = (0.7, 0.4, 0.2)
+_SHARES = (0.3, 0.15)
 _DRAWS, _PILOT_DRAWS = 24, 8
 # Effects' nodes times hazards' nodes, in the dearest rule that is refined further.
 _MOST_TERMS = 300_000
@@ -132,7 +133,8 @@ class EntrySearch:
         best = direct = self._direct()
         finer = _doubled(direct)
         if any(cause.needs_quadrature for cause in self.model.causes):
+            most = _SHARES[0] * TOLERANCE
             probed = (replace(direct, probes=probes) for probes in _PROBES)
             cheaper = (rule for rule in probed if 2 * self._terms(rule) <= self._terms(direct))
-            best = next((rule for rule in cheaper if self.error(rule, finer) <= TOLERANCE), direct)
+            best = next((rule for rule in cheaper if self.error(rule, direct) <= most), direct)
         return best, self.error(best, finer)
