@@ -85,7 +85,7 @@ def _rule(anchors: int, resolution: float, *nodes: int) -> EntryRule:
 
 
 def _doubled(rule: EntryRule) -> EntryRule:
-    return _rule(*(2 * size for size in (rule.anchors, rule.resolution, *rule.nodes)))
+    return _rule(2 * rule.anchors, 2 * rule.resolution, *(2 * count for count in rule.nodes))
 
 
 class EntrySearch:
