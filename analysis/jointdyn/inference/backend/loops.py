@@ -6,7 +6,7 @@ from heapq import heappop, heappush
 
 from jointdyn.inference.backend.tape import Vector
 
-WIDTH = 8  # elements at a time
+WIDTH = 16  # elements at a time: two registers' worth, so that one need not wait for the other
 _LONGEST_LOOP = 600  # LLVM's time grows faster than a loop's length.
 _GIVEN = ("input", "constant", "literal")
 
@@ -14,7 +14,7 @@ _GIVEN = ("input", "constant", "literal")
 def shape_of(vector: Vector) -> tuple[int, int, int]:
     """Vectors can share a loop if they agree in this: the elements, how many at a time, a tag."""
     length = vector.operands[0].length if vector.op.startswith("reduce") else vector.length
-    width = 1 if length == 1 or vector.op == "call" else WIDTH
+    width = 1 if length == 1 or vector.op == "call" else WIDTH if length > 64 else WIDTH // 2
     return length, width, vector.number if vector.op == "python" else 0
 
 

@@ -197,8 +197,10 @@ class Loop:
 def _engine() -> tuple[Any, dict[str, int]]:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
+    features = llvm.get_host_cpu_features().flatten()
+    features += ",+prefer-no-gather" * ("+avx2" in features)  # Single loads are faster.
     machine = llvm.Target.from_default_triple().create_target_machine(
-        llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten(), opt=1, jit=True
+        llvm.get_host_cpu_name(), features, opt=1, jit=True
     )
     return llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine), {}
 
