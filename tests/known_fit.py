@@ -148,6 +148,7 @@ def fitted_to(study, **options):
 def provenance_of(results):
     job = dict.fromkeys(("step", "name", "key", "folder"), "") | {"study": {}}
     record = {"format_version": 1, "version": "0", "status": "done", "platform": {}, "job": job}
+    results.mkdir(exist_ok=True)
     (results / "record.json").write_text(json.dumps(record))
     names = (path.relative_to(results).as_posix() for path in results.rglob("*.*"))
     return {name: {"job": "step/all", "record": "record.json"} for name in names}

@@ -48,7 +48,7 @@ def test_what_needs_no_cache_still_works(homeless):
 
 def test_the_remedy_is_enough_for_every_library(homeless, tmp_path):
     cache = tmp_path / "my cache, too"
-    script = PYTHON[1] + "; import arviz, matplotlib.pyplot, pymc"
+    script = PYTHON[1] + "; import arviz, matplotlib.pyplot, pymc, pytensor.link.numba.cache"
     ended = homeless("-c", script, XDG_CACHE_HOME=str(cache))
     assert (ended.returncode, ended.stderr) == (0, "")
     assert {"pytensor", "matplotlib"} <= {path.name for path in cache.iterdir()}

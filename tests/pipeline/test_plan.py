@@ -34,7 +34,7 @@ def test_presentation_refits_nothing():
 
 def test_the_event_model_does_not_refit_a_marker_that_is_fitted_alone():
     event = load_study(shipped("config/a5055.yaml")).event.model_dump()
-    changed = refitted(event=event | {"association": ["cd4.time"]})
+    changed = refitted(event=event | {"association": ["cd4.time"]}, findings={})
     assert len(changed) == 6
     assert not any(name.startswith("cd4") for name in changed)
 

@@ -76,7 +76,7 @@ def test_the_seed(space, everything):
 
 def test_code_that_a_fit_imports_indirectly(space, everything, tmp_path):
     space.install_copy(tmp_path / "edited")
-    append(space.library / "model" / "special.py")
+    append(space.library / "inference" / "backend" / "tape.py")
     assert space.would_run() == everything - {"data/study"}
 
 
@@ -104,7 +104,7 @@ def test_a_caption_a_figure_or_the_comparison(space, tmp_path, file, steps):
 
 
 def test_a_package_version(space, everything):
-    pretend_installed(space, "llvmlite", "0.0.1")
+    pretend_installed(space, "arviz_stats", "0.0.1")
     assert space.would_run() == everything - {"data/study"}
 
 

@@ -18,11 +18,11 @@ from snakemake.settings.enums import Quietness
 
 from jointdyn.cli import terminal
 from jointdyn.errors import InputError
-from jointdyn.progress import SILENT_SECONDS, STILL
+from jointdyn.progress import STILL
 from jointdyn.store.runner import in_words
 
 # A terminal's last line is redrawn this often. A file gets a line only after a silence.
-_REDRAW_SECONDS = 1
+_REDRAW_SECONDS, _SILENT_SECONDS = 1, 20
 
 
 def say(line: str) -> None:
@@ -111,7 +111,7 @@ class Progress(logging.Filter):
             line = self._count() + "  ".join(states)
             if sys.stderr.isatty() and states:
                 _draw(line)
-            elif states and time.monotonic() > self.spoke + SILENT_SECONDS:
+            elif states and time.monotonic() > self.spoke + _SILENT_SECONDS:
                 say(line[:200])
                 self.spoke = time.monotonic()
 

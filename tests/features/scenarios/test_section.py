@@ -55,7 +55,10 @@ def test_the_shipped_scenarios_are_of_the_primary_model_of_a5055():
         ({"title": ["other"]}, "title has no bearing"),
         ({"again": {"scenarios": {}}}, "not a key"),
         ({"data.visits_where": ["Subject != 12"]}, "Give each one a name"),
-        ({"bare": {"approach": "naive", "viral.first_rate": "1"}}, "no `first_rate` names"),
+        (
+            {"bare": {"approach": "naive", "viral.first_rate": "1"}},
+            "no `first_rate` or `mean` names",
+        ),
         ({"bare": {"approach": "separate", "event": None}}, "there is no event"),
         (
             {"counts": {"approach": "naive", "cd4.outcome": "poisson", "cd4.standardise": False}},

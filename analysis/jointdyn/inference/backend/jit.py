@@ -13,14 +13,17 @@ import pytensor.scalar
 import pytensor.tensor as pt
 from numba.core.caching import IndexDataCacheFile
 from pytensor.compile.mode import Mode
+from pytensor.graph.replace import vectorize_graph
 from pytensor.graph.rewriting.basic import (
     MergeOptimizer,
     SequentialGraphRewriter,
     dfs_rewriter,
     node_rewriter,
 )
+from pytensor.graph.rewriting.utils import rewrite_graph
 from pytensor.link.numba.dispatch.basic import register_funcify_and_cache_key
 from pytensor.tensor.elemwise import Elemwise
+from pytensor.tensor.rewriting.subtensor import local_blockwise_inc_subtensor
 
 
 # Numba numbers a function's cached versions and lists them in an index, with no lock. Two writers
@@ -120,6 +123,12 @@ def _use_ufuncs(_: Any, node: Any) -> list[Any]:
     if node.op == pt.softplus:
         return [pt.maximum(x, 0) + pt.log1p(pt.exp(-abs(x)))]
     return [pt.switch(x < -1, pt.log1p(-pt.exp(x)), pt.log(-pt.expm1(x)))]
+
+
+def vectorized(output: Any, batches: dict[Any, Any]) -> Any:
+    """As `vectorize_graph`, which would leave a sum by index to a loop in Python."""
+    unloop = dfs_rewriter(local_blockwise_inc_subtensor)
+    return rewrite_graph(vectorize_graph(output, batches), include=(), custom_rewrite=unloop)
 
 
 # Modes that compile no graph: for the model's functions, and for drawing from PyMC's laws.

@@ -14,13 +14,10 @@ from itertools import product
 import numpy as np
 import pytensor.tensor as pt
 from numpy.polynomial import chebyshev
-from pytensor.graph.replace import vectorize_graph
-from pytensor.graph.rewriting.basic import dfs_rewriter
-from pytensor.graph.rewriting.utils import rewrite_graph
-from pytensor.tensor.rewriting.subtensor import local_blockwise_inc_subtensor
 from scipy import linalg, special
 from scipy.stats import qmc
 
+from jointdyn.inference.backend.jit import vectorized
 from jointdyn.model.events.likelihood import EventModel
 from jointdyn.model.part import Term
 from jointdyn.model.regression import Rows
@@ -83,10 +80,7 @@ def entry_term(event: EventModel, p: Tensors, root: Tensors, size: int, entry: T
 
     def at(nodes: Tensor, shift: Tensor) -> Tensor:
         effects = {one[k]: pt.dot(nodes.T, x) + (shift * x).sum(axis=0) for k, x in root.items()}
-        # Or a sum over each row's times would be a loop over the nodes in Python.
-        unloop = dfs_rewriter(local_blockwise_inc_subtensor)
-        by_node: Tensor = vectorize_graph(log_survival, effects)
-        by_node = rewrite_graph(by_node, include=(), custom_rewrite=unloop)
+        by_node = vectorized(log_survival, effects)
         return by_node + pt.zeros((nodes.shape[1], 1))  # It may depend on no effect.
 
     shift = _survivors(at(pt.constant(_STEP * np.eye(size, size + 1, 1)), 0.0))
