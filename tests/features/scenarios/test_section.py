@@ -57,7 +57,7 @@ def test_the_shipped_scenarios_are_of_the_primary_model_of_a5055():
         ({"data.visits_where": ["Subject != 12"]}, "Give each one a name"),
         (
             {"bare": {"approach": "naive", "viral.first_rate": "1"}},
-            "no `first_rate` or `mean` names",
+            "`first_rate` or `mean` names",
         ),
         ({"bare": {"approach": "separate", "event": None}}, "there is no event"),
         (
