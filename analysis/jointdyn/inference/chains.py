@@ -63,7 +63,7 @@ class _Chain:
     def move(self, *, is_exact: bool = True) -> None:
         self.state[0] = (self.point - self.centre) / self.scale
         self.rng.standard_normal(out=self.state[1])
-        self.statistics[:] = 0
+        self.state[2] = self.statistics[:] = 0
         uniforms = self.rng.random(2**self.settings.max_depth + 2 * self.settings.max_depth)
         # A fixed step can keep time with the posterior, and return to where it began.
         step = self.step * self.rng.uniform(0.8, 1.2)
@@ -95,7 +95,7 @@ class _Chain:
 
     def _rescale(self, sums: Array, count: int) -> None:
         """A coordinate's normal law is the one whose gradient is nearest to the posterior's."""
-        mean, mean_gradient = means = sums[0] / count
+        mean, mean_gradient = means = np.nan_to_num(sums[0] / count)
         of_y, of_gradient = 2 + (sums[1] - count * means**2).clip(0)
         sd = np.nan_to_num(of_y / of_gradient).clip(1e-8, 1e8) ** 0.25
         # A chain that is still on its way in would put the centre far beyond the mode.

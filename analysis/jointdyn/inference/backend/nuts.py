@@ -106,6 +106,9 @@ def transition(
     new, back, candidate = spare[2], spare[3], spare[4]
     start = _leap(state, state, 0.0, np.int64(1), space)
     statistics[_ENERGY], statistics[_LOGP] = start, gradient[state.shape[1]]
+    if start == math.inf:  # Rounding has moved it over an edge of the density.
+        statistics[_DIVERGING] = 1
+        return
     _copy(state, spare[0])
     _copy(state, spare[1])
     _copy(state, orbit[0])
