@@ -28,6 +28,3 @@ variants:
 primary: m1-lognormal
 comparison:
   bayes_factors: true
-sampler:
-  # With a time scale, the three-parameter baselines allow cliffs that only small steps can follow.
-  restarts: 6

@@ -9,7 +9,7 @@ from toy_model import CURRENT, Toy, toy_study, toy_trial
 
 from jointdyn.assessment.criteria import criteria_tables
 from jointdyn.assessment.draws import Fitted
-from jointdyn.inference import chains, leave_one_out, pilot
+from jointdyn.inference import chains, leave_one_out, pilot, sampling
 from jointdyn.inference.fit import fit_model
 from jointdyn.inference.marginal import Integrator
 from jointdyn.inference.sampling import Run
@@ -204,6 +204,14 @@ def test_divergences_restart_with_a_smaller_step(target, monkeypatch):
     first, *_, last = run.attempts
     assert first["divergences"] > 0 == last["divergences"]
     assert last["step"] < 0.6 * first["step"]
+
+
+def test_a_slow_first_attempt_is_restarted_once_with_shorter_steps(target, monkeypatch):
+    monkeypatch.setattr(sampling, "_SLOW_SHARE", np.inf)
+    run = Run(target, Sampler(warmup=60, draws=40, max_draws=80), seed=1, cores=1, say=print)
+    run.sample(40)
+    found = [(round(attempt["target_accept"], 2), attempt["draws"]) for attempt in run.attempts]
+    assert found == [(0.85, 40), (0.95, 40), (0.95, 80)]
 
 
 def test_a_coarse_quadrature_is_refined_until_it_no_longer_matters(toy, monkeypatch):

@@ -22,6 +22,7 @@ _PILOT = Settings(warmup=60, draws=100, target_accept=0.8, thin=1, max_depth=6)
 _PILOT_CHAINS = 2
 # Starts are uniform over this many posterior SDs either side of the pilot's centre.
 _DISPERSION = 2.5
+_SLOW_SHARE = 0.025  # effective draws a draw
 
 
 @dataclass(frozen=True)
@@ -131,6 +132,10 @@ class Run:
             elif gate.inexact and restarts and self.quadrature_error <= quadrature.TOLERANCE:
                 action, restarts = "restart with a new rule for delayed entry", restarts - 1
                 whitening, draws = self._refine(draws), None
+            elif gate.failing and restarts and len(self.attempts) == 1 and _is_slow(draws, gate):
+                action, restarts = "restart with a new whitening and shorter steps", restarts - 1
+                settings = replace(settings, target_accept=1 - (1 - settings.target_accept) / 3)
+                whitening, draws = self._refine(draws), None
             elif gate.failing and 2 * draws.chains.x.shape[1] <= sampler.max_draws:
                 action = "double the draws"
             else:
@@ -172,6 +177,11 @@ class Run:
             f"ESS {min(gate.min_ess_bulk, gate.min_ess_tail):.0f}, {gate.divergences} divergences"
         )
         return gate
+
+
+def _is_slow(draws: Draws, gate: Gate) -> bool:
+    """So slow that the short pilot will have seen only a part of the posterior."""
+    return gate.min_ess_bulk < _SLOW_SHARE * draws.chains.statistics["diverging"].size
 
 
 def named_draws(target: Target, w: Array) -> Arrays:
