@@ -156,11 +156,12 @@ class Fit:
             write_json(scratch("model.json"), model_to_json(self.model))
             write_json(scratch("diagnostics.json"), self.diagnostics)
             export_csv(self.summary, scratch("summary.csv"), simulated=study.data.is_simulated)
-            self.posterior.to_netcdf(scratch("posterior.nc"), engine=_ENGINE)
+            # Through memory, since HDF5 crashes when a write fails, as on a full disk.
+            scratch("posterior.nc").write_bytes(self.posterior.to_netcdf(engine=_ENGINE))
             if self.subjects is not None:
                 # Being patient-level, this file can hold the conditions that name subjects.
                 whole = self.subjects.assign_attrs(study=json.dumps(_settings(study)))
-                whole.to_netcdf(scratch("subjects.nc"), engine=_ENGINE)
+                scratch("subjects.nc").write_bytes(whole.to_netcdf(engine=_ENGINE))
             # Without model.json, a mixture of two fits' files cannot be opened.
             for name in ("model.json", "subjects.nc"):
                 (folder / name).unlink(missing_ok=True)
