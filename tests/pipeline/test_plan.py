@@ -32,6 +32,13 @@ def test_presentation_refits_nothing():
     assert refitted(title="Another title", primary="normal-lognormal") == set()
 
 
+def test_a_label_changes_only_what_is_drawn_or_written():
+    study = load_study(shipped("config/ddi_vs_ddc.yaml"))
+    other = load_study(study.model_dump() | {"labels": {"event": "dying"}})
+    changed = {id_.partition("/")[0] for id_, _ in keys(other).items() - keys(study).items()}
+    assert changed == {"figures", "contrast_figures", "report", "manifest"}
+
+
 def test_the_event_model_does_not_refit_a_marker_that_is_fitted_alone():
     event = load_study(shipped("config/a5055.yaml")).event.model_dump()
     changed = refitted(event=event | {"association": ["cd4.time"]}, findings={})

@@ -32,7 +32,7 @@ rule figures:
     input:
         checks=expand(rules.checks.output.criteria, fit=FITS),
         after=[rules.compare.output.comparison, *rules.prior_checks.output],
-        key=keyed(STUDY, reads=["variants", "primary"]),
+        key=keyed(STUDY, reads=["variants", "primary", "labels"]),
     output:
         report(
             "<study>/figures/observed_fitted.png",

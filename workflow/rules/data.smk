@@ -83,7 +83,7 @@ rule simulated_figures:
     """Draw a simulated trial's courses and event times."""
     input:
         data=rules.data.output.trial,
-        key=keyed(STUDY, reads=["markers", "event", "data.time_unit"], optional=True),
+        key=keyed(STUDY, reads=["markers", "event", "data.time_unit", "labels"], optional=True),
     output:
         "<study>/figures/simulated_courses.png",
     log:

@@ -50,7 +50,7 @@ rule contrast_figures:
     """Draw each contrast over time."""
     input:
         contrasts=rules.contrasts.output.table,
-        key=keyed(FITS[PRIMARY], optional=True),
+        key=keyed(FITS[PRIMARY], reads=["labels"], optional=True),
     output:
         f"<study>/figures/treatment-mean-{FITS[PRIMARY].markers[0].name}.png",
     log:
@@ -129,7 +129,7 @@ rule accuracy_figures:
         fit=f"<study>/fits/{PRIMARY}/posterior.nc",
         data=trial_of_primary,
         accuracy=rules.accuracy.output.table,
-        key=keyed(FITS[PRIMARY], arguments={"name": PRIMARY}, optional=True),
+        key=keyed(FITS[PRIMARY], reads=["labels"], arguments={"name": PRIMARY}, optional=True),
     output:
         "<study>/figures/accuracy.png",
     log:
@@ -188,7 +188,9 @@ rule scenario_table:
             f"<study>/fits/{PRIMARY}/posterior.nc",
             *expand(rules.scenario.output.posterior, scenario=SCENARIOS),
         ],
-        key=keyed(STUDY, reads=["variants", "primary", "scenarios", "findings"], optional=True),
+        key=keyed(
+            STUDY, reads=["variants", "primary", "scenarios", "findings", "labels"], optional=True
+        ),
     output:
         table=report(
             "<study>/tables/scenarios.csv", caption="../report/scenarios.rst", category="Scenarios"

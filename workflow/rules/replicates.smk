@@ -98,7 +98,7 @@ rule performance_figures:
     """Draw them."""
     input:
         summary=rules.performance.output.convergence,
-        key=keyed(STUDY, reads=["variants", "primary"], optional=True),
+        key=keyed(STUDY, reads=["variants", "primary", "labels"], optional=True),
     output:
         "<study>/figures/convergence.png",
     log:

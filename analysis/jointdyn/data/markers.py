@@ -28,6 +28,15 @@ _BEYOND = {-1: "of these, under the lower limit", 1: "of these, over the upper l
 _MOST_LOG10 = 12
 
 
+def untransformed(marker: Marker, values: Floats) -> Floats:
+    """Back on the recorded scale. A quantile stays one, but a mean of logs becomes geometric."""
+    values = np.asarray(values, float)
+    if marker.transform == "sqrt":
+        return values.clip(0) ** 2
+    with np.errstate(over="ignore"):
+        return {"log": np.exp(values), "log10": 10**values}.get(marker.transform, values)
+
+
 def read_marker(
     records: Records, marker: Marker, time: Values, ends: Floats | None
 ) -> pd.DataFrame:

@@ -11,7 +11,7 @@ _EXPRESSION = re.compile(
     r"\.(\w*where|time|start|value|\w+_limit|censored_\w+|status|lower|upper|entry|first_decrease"
     r"|trials|event\.causes\..*)$"
 )
-_USERS_KEYS = re.compile(r"\.(data\.levels|(priors|findings|simulation)\.parameters)\.")
+_USERS_KEYS = re.compile(r"\.(labels|data\.levels|(priors|findings|simulation)\.parameters)\.")
 _COMPARES = re.compile(r"""[=<>]|\bin\b%?\s*(c\s*)?[-(\["'.\d]""")
 
 type Change = Callable[[str, str], str]

@@ -93,7 +93,7 @@ def _checked(mapping: Mapping[str, Any], folder: Path) -> Study:
     refuse(
         [*prediction_problems(primary), *treatment_problems(primary), *published_problems(primary)]
     )
-    refuse(calibration_problems(study))
+    refuse([*calibration_problems(study), *study.labels.problems(study.model_dump())])
     if study.replicates:
         designs(study)
     models = fits(study) | {f"scenario {name}": x.study for name, x in scenarios(study).items()}

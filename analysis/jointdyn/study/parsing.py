@@ -6,6 +6,7 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from jointdyn.study.labels import Label
 from jointdyn.study.messages import nearest, refuse
 from jointdyn.study.schema import Study
 
@@ -42,7 +43,7 @@ def _describe(detail: ErrorDetails) -> str:
 
 
 def _keys_at(location: tuple[int | str, ...]) -> list[str]:
-    section: type[BaseModel] = Study
+    section: type[BaseModel] = Label if location[:1] == ("labels",) else Study
     for piece in location:
         if isinstance(piece, str) and piece in section.model_fields:
             section = next(_sections_in(section.model_fields[piece].annotation), section)

@@ -9,6 +9,7 @@ from jointdyn.features.prediction.section import Prediction
 from jointdyn.features.replicates.section import Replicates
 from jointdyn.features.treatment.section import Treatment
 from jointdyn.study.findings import Findings
+from jointdyn.study.labels import Labels
 from jointdyn.study.parts import Event, Marker, Priors
 from jointdyn.study.section import Section
 from jointdyn.study.simulation import Simulation
@@ -38,6 +39,7 @@ class Study(Section):
     data: Data
     markers: list[Marker] = Field(min_length=1)
     event: Event | None = None
+    labels: Labels = Labels()
     effects: Literal["independent", "correlated"] = "independent"
     approach: Literal["joint", "naive", "two_step", "separate"] = "joint"
     # The span that default priors on rates and slopes refer to, in the data's unit.

@@ -1,0 +1,133 @@
+"""The `labels` section: what readers see in place of a study's names.
+
+Everything here gives plain text. No fit depends on it, and no table's names do.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, ConfigDict, Field, RootModel, model_validator
+
+from jointdyn.study.messages import nearest
+from jointdyn.study.parts import Marker
+from jointdyn.study.section import Section
+
+_LONGEST = 80
+_WITH_UNIT = re.compile(r"(.*?\S) \(((?:[^()]|\([^()]*\))+)\)")
+# A colon outside brackets and backticks joins the factors of a design column.
+_FACTOR = re.compile(r"(?:`[^`]*`|\[[^\]]*\]|\([^)]*\)|[^:])+")
+_LEVEL = re.compile(r"(?:(?:C|factor)\()?(`[^`]+`|[^\[(),]+)(?:,.*)?\)?\[(.*)\]")
+
+
+def _one_line(text: str) -> str:
+    text = " ".join(text.split())
+    if not 0 < len(text) <= _LONGEST:
+        raise ValueError(f"give 1 to {_LONGEST} characters.")
+    if any(unicodedata.category(c) in ("Cc", "Cs") or c in "\ufffe\uffff" for c in text):
+        raise ValueError("it holds a character that cannot be printed. Type it again.")
+    return text
+
+
+Text = Annotated[str, AfterValidator(_one_line)]
+
+
+class Label(Section):
+    label: Text | None = None
+    unit: Text | None = None
+    levels: dict[str, Text] = Field(default_factory=dict)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_text(cls, given: Any) -> Any:
+        if not isinstance(given, str):
+            return given
+        found = _WITH_UNIT.fullmatch(given.strip())
+        return {"label": found[1], "unit": found[2]} if found else {"label": given}
+
+    @model_validator(mode="after")
+    def _levels_differ(self) -> "Label":
+        if len(set(self.levels.values())) < len(self.levels):
+            raise ValueError("two levels have the same label. Change one.")
+        return self
+
+
+class Labels(RootModel[dict[str, Label]]):
+    """By the name of a marker, a cause, a state or a column, or `event`.
+
+    A name with no label stands for itself. `capital` gives the form that starts a sentence.
+    """
+
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
+    root: dict[str, Label] = Field(default_factory=dict)
+
+    def name(self, name: str) -> str:
+        """As in "tumour size"."""
+        return self._of(name).label or name
+
+    def unit(self, name: str) -> str:
+        return self._of(name).unit or ""
+
+    def with_unit(self, name: str) -> str:
+        """As in "tumour size (mm)"."""
+        return self.name(name) + (f" ({unit})" if (unit := self.unit(name)) else "")
+
+    def modelled(self, marker: Marker) -> str:
+        """A marker on its transformed scale, as in "log tumour size (mm)"."""
+        scale = {"identity": "", "sqrt": "square root of "}.get(marker.transform)
+        return (f"{marker.transform} " if scale is None else scale) + self.with_unit(marker.name)
+
+    def event(self, cause: str = "event") -> str:
+        """Of `event`, `event.relapse` or `relapse`: as in "the event" or "relapse"."""
+        cause = cause.removeprefix("event.")
+        if self._of(cause).label:
+            return self.with_unit(cause)
+        return "the event" if cause == "event" else cause.replace("_", " ")
+
+    def level(self, column: str, level: object) -> str:
+        """An arm, or another value of a factor."""
+        return self._of(column).levels.get(str(level), str(level))
+
+    def term(self, column: str) -> str:
+        """A design's column, such as `age`, `arm[B]` or `time:arm[B]`."""
+        return " \N{MULTIPLICATION SIGN} ".join(map(self._factor, _FACTOR.findall(column)))
+
+    def _factor(self, text: str) -> str:
+        if found := _LEVEL.fullmatch(text):
+            column = found[1].strip("`")
+            return f"{self.name(column)}: {self.level(column, found[2])}"
+        if (found := re.fullmatch(r"scale\(([^(),]+)\)", text)) and found[1] in self.root:
+            return f"{self.name(found[1])}, in SDs"
+        return self.with_unit(text.strip("`"))
+
+    def _of(self, name: str) -> Label:
+        return self.root.get(name) or Label()
+
+    def problems(self, settings: Mapping[str, Any]) -> Iterator[str]:
+        """A label must be for something that the rest of the study mentions."""
+        texts = list(_texts({key: x for key, x in settings.items() if key != "labels"}))
+        for name in self.root:
+            mention = re.compile(rf"(?<!\w){re.escape(name)}(?!\w)")
+            if not any(map(mention.search, texts)):
+                words = {word for text in texts for word in re.findall(r"[^\W\d][\w.]*", text)}
+                hint = nearest(name, sorted(words))
+                yield (
+                    f"labels.{name}: the study has no marker, event or column of this name. "
+                    + (hint if hint.startswith("Did") else "Remove the label.")
+                )
+
+
+def _texts(settings: Any) -> Iterator[str]:
+    if isinstance(settings, str):
+        yield settings
+    elif isinstance(settings, Mapping):
+        yield from _texts([[key, x] for key, x in settings.items() if x is not None])
+    elif isinstance(settings, list):
+        for item in settings:
+            yield from _texts(item)
+
+
+def capital(text: str) -> str:
+    """With a capital first, unless its first word is like ddI, eGFR, p53 or β-blocker."""
+    return text[0].upper() + text[1:] if re.match(r"[a-z]{2,}\b|log10 |a ", text) else text
