@@ -2,11 +2,14 @@ import pytest
 
 from jointdyn.report.maths import Maths
 from jointdyn.report.text import (
+    BLANK,
     MINUS,
     code,
     interval,
+    intervals,
     names,
     number,
+    numbers,
     paragraph,
     probability,
     series,
@@ -19,7 +22,8 @@ from jointdyn.report.text import (
         (0.99996, "1.00"),
         (-0.012345, f"{MINUS}0.0123"),
         (12345.6, "12,346"),
-        (7.05e-6, "7.05e-06"),
+        (7.05e-6, "0.00000705"),
+        (7.05e-9, "7.05e-09"),
         (float("inf"), "∞"),
     ],
 )
@@ -31,14 +35,23 @@ def test_numbers(value, text):
     ("values", "text"),
     [
         ((0.797, 1.1, 1.57), "1.10 (0.80 to 1.57)"),
-        ((0.0123, 1.1, 15.7), "1.100 (0.012 to 15.700)"),
+        ((0.512, 0.652, 0.831), "0.65 (0.51 to 0.83)"),
+        ((1.0011, 1.0023, 1.0036), "1.0023 (1.0011 to 1.0036)"),
+        ((0.0123, 1.1, 15.7), "1.10 (0.01 to 15.70)"),
         ((46.4, 186, float("inf")), "186 (46 to ∞)"),
-        ((2e-9, 3e-8, 4e-7), "3.00e-08 (2.00e-09 to 4.00e-07)"),
+        ((2e-9, 3e-8, 4e-8), "3.00e-08 (2.00e-09 to 4.00e-08)"),
     ],
 )
 def test_intervals(values, text):
     row = dict(zip(("q2.5", "q50", "q97.5"), values, strict=True))
     assert interval(row) == text.replace("-", MINUS)
+
+
+def test_a_column_has_one_number_of_decimals_unless_its_sizes_differ_widely():
+    assert numbers([12.34, 0.5, float("nan")]) == ["12.340", "0.500", BLANK]
+    assert numbers([1234.5, 0.5]) == ["1,234", "0.500"]
+    rows = [{"q2.5": 0.5, "q50": 0.7, "q97.5": 0.9}, {"q2.5": 8.1, "q50": 11, "q97.5": 15}]
+    assert intervals(rows) == ["0.70 (0.50 to 0.90)", "11.00 (8.10 to 15.00)"]
 
 
 def test_draws_never_show_certainty():

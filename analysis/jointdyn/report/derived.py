@@ -1,13 +1,13 @@
 """What the report works out from stored tables, before a template puts it in words."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from jointdyn.assessment.wording import BORDERLINE, NEGLIGIBLE, RATIOS, SUPPORTED
-from jointdyn.report.text import BLANK, interval
+from jointdyn.report.text import BLANK, interval, intervals
 from jointdyn.study.approach import known_markers
 from jointdyn.study.priors import parse_law
 from jointdyn.study.schema import Study
@@ -24,6 +24,10 @@ def as_shown(row: Row) -> dict[str, float]:
 
 def estimate(row: Row) -> str:
     return interval(as_shown(row))
+
+
+def estimates(rows: Iterable[Row]) -> list[str]:
+    return intervals(map(as_shown, rows))
 
 
 def verdict(row: Row) -> str:

@@ -96,7 +96,7 @@ class Report:
 
     def template(self, name: str, **names: object) -> Macros:
         """The macros of `<name>.html.jinja`, which see this report and `names`."""
-        return Macros(self.sources, name, {"report": self, **names})
+        return Macros(self.sources, name, {"report": self, "labels": self.study.labels, **names})
 
     def from_parts(self, macro: str) -> Html:
         """What each part of the shown fit says here, if the template named for it has `macro`."""

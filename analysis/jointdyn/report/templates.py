@@ -12,6 +12,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined, Undefined
 from jointdyn.assessment import wording
 from jointdyn.report import derived, text
 from jointdyn.report.text import BLANK, Html
+from jointdyn.study.labels import capital
 
 _SUFFIX = ".html.jinja"
 _LINE_BREAK = re.compile(r" *\n\s*")
@@ -59,24 +60,31 @@ def _environment(sources: Path) -> Environment:
         undefined=StrictUndefined,
         extensions=["jinja2.ext.do"],
     )
-    of_values = (text.number, text.fixed, text.whole, text.probability, text.percent, text.plain)
-    of_rows = (text.interval, derived.estimate, derived.verdict)
+    of_values = (text.fixed, text.whole, text.probability, text.percent, text.plain, capital)
+    of_rows = (derived.verdict,)
+    alike: dict[Any, Any] = {text.number: text.numbers, text.interval: text.intervals}
     of_lists = (text.counted, text.code, text.series, text.names, text.anchor)
     of_tables = (rows, each, where, without, groups, largest, grid)
     environment.filters |= {f.__name__: _on_columns_too(f) for f in (*of_values, *of_rows)}
-    environment.filters |= {f.__name__: f for f in (*of_lists, *of_tables)}
+    environment.filters |= {f.__name__: _on_columns_too(f, many) for f, many in alike.items()}
+    environment.filters["estimate"] = _on_columns_too(derived.estimate, derived.estimates)
+    environment.filters |= {f.__name__: f for f in (*of_lists, *of_tables, text.to_error)}
     environment.tests["known"] = pd.notna
     environment.globals |= {"wording": wording, "derived": derived, "BLANK": BLANK}
     return environment
 
 
-def _on_columns_too(function: Callable[..., str]) -> Callable[..., Any]:
-    """Given a column, it formats each value; given a table, each row."""
+def _on_columns_too(
+    function: Callable[..., str], together: Callable[..., list[str]] | None = None
+) -> Callable[..., Any]:
+    """Given a column, it formats each value; given a table, each row. `together` does all alike."""
 
     def applied(value: Any, *arguments: Any, **options: Any) -> Any:
         if not isinstance(value, pd.Series | pd.DataFrame):
             return function(value, *arguments, **options)
         items = rows(value) if isinstance(value, pd.DataFrame) else value
+        if together:
+            return pd.Series(together(items, *arguments, **options), value.index, object)
         return pd.Series([function(x, *arguments, **options) for x in items], value.index, object)
 
     return applied

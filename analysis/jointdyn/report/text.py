@@ -58,10 +58,34 @@ def number(value: float, digits: int = 3) -> str:
         return "∞" if value > 0 else f"{MINUS}∞"
     if value == 0:
         return "0"
-    scientific = f"{value:.{digits - 1}e}"
-    power = int(scientific.partition("e")[2])
-    text = f"{value:,.{max(digits - 1 - power, 0)}f}" if -5 < power < 7 else scientific
-    return text.replace("-", MINUS)
+    if _is_plain(value):
+        return fixed(value, _places(value, digits))
+    return f"{value:.{digits - 1}e}".replace("-", MINUS)
+
+
+def _is_plain(value: float) -> bool:
+    return 1e-7 <= abs(value) < 1e9
+
+
+def _places(value: float, digits: int) -> int:
+    return max(digits - 1 - int(f"{value:.{digits - 1}e}".partition("e")[2]), 0)
+
+
+def _shared(places: list[int | None]) -> list[int | None]:
+    """A column has one number of decimals, unless its rows are of very different sizes."""
+    known = [count for count in places if count is not None]
+    if known and max(known) - min(known) <= 2:
+        return [None if count is None else max(known) for count in places]
+    return places
+
+
+def numbers(values: Iterable[float], digits: int = 3) -> list[str]:
+    """A table's column."""
+    values = list(values)
+    places = _shared([_places(x, digits) if _is_plain(x) else None for x in values])
+    return [
+        number(x, digits) if n is None else fixed(x, n) for x, n in zip(values, places, strict=True)
+    ]
 
 
 def fixed(value: float, places: int = 1) -> str:
@@ -82,13 +106,37 @@ def percent(share: float, places: int = 0) -> str:
 
 
 def interval(row: Mapping[str, Any], digits: int = 3, prefix: str = "") -> str:
-    """A median and its limits, to the same decimal place where that loses nothing."""
-    values = [float(row[prefix + key]) for key in ("q50", "q2.5", "q97.5")]
-    powers = [math.floor(math.log10(abs(x))) for x in values if x and math.isfinite(x)] or [0]
-    places = max(digits - 1 - max(powers), 1 - min(powers) if values[1] > 0 else 0, 0)
-    alike = places < 7 and max(powers) < 7 and places + max(powers) < 6
-    middle, lower, upper = (fixed(x, places) if alike else number(x, digits) for x in values)
-    return f"{middle} ({lower} to {upper})"
+    """A median and its limits, to the same decimal place."""
+    return intervals([row], digits, prefix)[0]
+
+
+def intervals(rows: Iterable[Mapping[str, Any]], digits: int = 3, prefix: str = "") -> list[str]:
+    """A table's column."""
+    lines = [[float(row[prefix + key]) for key in ("q50", "q2.5", "q97.5")] for row in rows]
+    places = _shared([_interval_places(*line, digits) for line in lines])
+    return [
+        "{} ({} to {})".format(*(number(x, digits) if n is None else fixed(x, n) for x in line))
+        for line, n in zip(lines, places, strict=True)
+    ]
+
+
+def _interval_places(middle: float, lower: float, upper: float, digits: int) -> int | None:
+    """Enough to show the interval's width, and that a positive lower limit is not 0."""
+    sizes = [abs(x) for x in (middle, lower, upper) if x and math.isfinite(x)]
+    if not sizes or not _is_plain(max(sizes)):
+        return None
+    width = upper - lower if _is_plain(upper - lower) else max(sizes) / 10
+    places = max(min(_places(max(sizes), digits), 2), _places(width, digits - 1))
+    if lower > 0:
+        places = max(places, min(_places(lower, 1), places + 3))
+    return places
+
+
+def to_error(value: float, error: float) -> str:
+    """To the decimal place of the second figure of its SD."""
+    return (
+        fixed(value, _places(error, 2)) if _is_plain(error) and abs(value) < 1e9 else number(value)
+    )
 
 
 def probability(value: float) -> str:
