@@ -34,16 +34,12 @@ rule figures:
         after=[rules.compare.output.comparison, *rules.prior_checks.output],
         key=keyed(STUDY, reads=["variants", "primary", "labels"]),
     output:
-        report(
-            "<study>/figures/observed_fitted.png",
-            caption="../report/observed_fitted.rst",
-            category="Fits",
-        ),
-        report(
-            "<study>/figures/posterior_predictive.png",
-            caption="../report/posterior_predictive.rst",
-            category="Fits",
-        ),
+        [
+            report(f"<study>/figures/{name}.png", caption=f"../report/{name}.rst", category="Fits")
+            for name in ("observed_fitted", "posterior_predictive")
+            if FITS[PRIMARY].markers
+        ]
+        or "<study>/figures/ranks.png",
     log:
         "<study>/logs/figures/all.log",
     benchmark:

@@ -85,7 +85,7 @@ rule simulated_figures:
         data=rules.data.output.trial,
         key=keyed(STUDY, reads=["markers", "event", "data.time_unit", "labels"], optional=True),
     output:
-        "<study>/figures/simulated_courses.png",
+        f"<study>/figures/simulated_{'courses' if STUDY.markers else 'times'}.png",
     log:
         "<study>/logs/simulated_figures/all.log",
     benchmark:

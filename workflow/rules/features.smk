@@ -52,7 +52,8 @@ rule contrast_figures:
         contrasts=rules.contrasts.output.table,
         key=keyed(FITS[PRIMARY], reads=["labels"], optional=True),
     output:
-        f"<study>/figures/treatment-mean-{FITS[PRIMARY].markers[0].name}.png",
+        [f"<study>/figures/treatment-mean-{m.name}.png" for m in FITS[PRIMARY].markers[:1]]
+        or "<study>/figures/treatment-survival.png",
     log:
         "<study>/logs/contrast_figures/all.log",
     benchmark:

@@ -107,7 +107,7 @@ rule prior_checks:
             costly=True,
         ),
     output:
-        "<study>/tables/prior_markers.csv",
+        f"<study>/tables/prior_{'markers' if FITS[PRIMARY].markers else 'events'}.csv",
     log:
         "<study>/logs/prior_checks/all.log",
     benchmark:

@@ -66,11 +66,12 @@ def _comparison(names: list[str], checks: Mapping[str, Path]) -> pd.DataFrame:
     if not folders:
         return _listing(names, pd.DataFrame(columns=["fit", "converged", "elpd_loo", "se"]))
     table = rank_fits(gather(folders, "criteria"), gather(folders, "pointwise"))
-    squares = gather(folders, "squares").pivot(
-        index="fit", columns="marker", values=["epd_conditional", "rss_conditional"]
-    )
-    squares.columns = [f"{criterion}[{marker}]" for criterion, marker in squares.columns]
-    return _listing(names, with_bayes_factors(table.join(squares, on="fit")))
+    if len(squares := gather(folders, "squares")):
+        criteria = ["epd_conditional", "rss_conditional"]
+        squares = squares.pivot(index="fit", columns="marker", values=criteria)
+        squares.columns = [f"{criterion}[{marker}]" for criterion, marker in squares.columns]
+        table = table.join(squares, on="fit")
+    return _listing(names, with_bayes_factors(table))
 
 
 def _listing(names: list[str], table: pd.DataFrame) -> pd.DataFrame:

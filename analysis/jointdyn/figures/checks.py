@@ -103,9 +103,9 @@ def prior_predictions(
     causes = [rows for _, rows in events.groupby("cause", sort=False)] if len(events) else []
     count = len(markers) + len(causes)
     figure, panels = sheet.panels(count, 2 if count == 4 else 3, 2.7)
-    periods = periods.assign(time=(periods["from"] + periods["to"]) / 2)[
-        ["marker", "time", "observed"]
-    ]
+    if markers:
+        middle = (periods["from"] + periods["to"]) / 2
+        periods = periods.assign(time=middle)[["marker", "time", "observed"]]
     for axes, marker in zip(panels, markers, strict=False):
         rows, seen = (table[table["marker"] == marker.name] for table in (predicted, periods))
         _prior_bands(axes, rows)

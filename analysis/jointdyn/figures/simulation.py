@@ -22,7 +22,8 @@ def write_figures(study: Study, data: Path, out: Path) -> dict[str, str]:
 def draw_trial(study: Study, trial: Trial, out: Path) -> dict[str, str]:
     data = study.data.model_copy(update={"visits": SIMULATED})
     with Sheet(out, study.model_copy(update={"data": data})) as sheet:
-        _courses(sheet, trial)
+        if study.markers:
+            _courses(sheet, trial)
         if trial.events is not None:
             _times(sheet, trial.events)
     return sheet.levels

@@ -42,11 +42,9 @@ def write_figures(
         for name, ranked in (("comparison", comparison), ("courses", table("tables/courses.csv"))):
             if "rank" in ranked and (ranked["rank"] > 1).any():
                 intervals.loo_differences(sheet, name, ranked)
-        if len(predicted := table("tables/prior_markers.csv")) and shown == primary:
-            periods, curves = (
-                read_table(checks[shown] / "periods.csv"),
-                table("tables/prior_events.csv"),
-            )
+        predicted, curves = table("tables/prior_markers.csv"), table("tables/prior_events.csv")
+        if (len(predicted) or len(curves)) and shown == primary:
+            periods = read_table(checks[shown] / "periods.csv")
             prior_predictions(sheet, modelled_markers(models[shown]), predicted, periods, curves)
         if "truth" in (estimates := table("tables/estimates.csv")):
             own = estimates[estimates["fit"] == shown]
@@ -60,13 +58,14 @@ def write_figures(
 
 def _of_one_fit(sheet: Sheet, model: Study, folder: Path) -> None:
     fitted, curves = read_table(folder / "fitted.csv"), read_table(folder / "individuals.csv")
-    modelled = modelled_markers(model)
+    rank_plots(sheet, read_table(folder / "ranks.csv"))
+    if not (modelled := modelled_markers(model)):
+        return
     markers.trajectories(sheet, modelled, fitted)
     markers.distributions(sheet, modelled, fitted)
     markers.typical_courses(sheet, modelled, read_table(folder / "course.csv"))
     markers.observed_against_fitted(sheet, modelled, fitted)
     markers.replicated_means(sheet, modelled, read_table(folder / "periods.csv"))
-    rank_plots(sheet, read_table(folder / "ranks.csv"))
     rates, visual = read_table(folder / "decay.csv"), read_table(folder / "visual.csv")
     for marker in modelled:
         markers.individual_fits(
@@ -90,7 +89,8 @@ def _across_fits(sheet: Sheet, models: Mapping[str, Study], finished: Mapping[st
         quantiles[(quantiles["marker"] == marker) & (quantiles["fit"] == name)].assign(law=law)
         for (marker, law), name in sorted(by_law.items())
     ]
-    markers.residual_quantiles(sheet, stack(panels))
+    if panels:
+        markers.residual_quantiles(sheet, stack(panels))
     first = list(finished)[:_MOST_PANELS]
     few = {name: finished[name] for name in models if name in first}
     if len(curves := gather(few, "survival")):

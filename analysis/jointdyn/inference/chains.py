@@ -48,7 +48,8 @@ class _Chain:
         for attempt in range(_MOST_STARTS):
             self.point = start(self.rng) * 0.9**attempt
             value, *gradients = density(*density.split(self.point))
-            if value > -np.inf and max(abs(x).max() for x in gradients) < _STEEPEST * 1.5**attempt:
+            steepest = max(abs(x).max(initial=0) for x in gradients)
+            if value > -np.inf and steepest < _STEEPEST * 1.5**attempt:
                 break
         else:
             raise FloatingPointError("the log density is not finite at any starting point")

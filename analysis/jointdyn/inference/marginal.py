@@ -97,7 +97,10 @@ class Integrator:
     def _estimates(self, w: Array, points: Array, offsets_of: Callable[[Array], Array]) -> Array:
         """The lattice's shifts are made for a chunk of subjects at a time, to save memory."""
         target, result = self.target, np.full((2, len(w), len(points)), np.nan)
-        for chunk, count in self._chunks(points):
+        if not target.shape[0]:  # With no effects there is nothing to integrate.
+            exact = target.by_subject(self.whitening.in_own_coordinates(), target.data)
+            result[:] = np.where(points > 0, [exact(at)[0] for at in w], np.nan)
+        for chunk, count in self._chunks(points) if target.shape[0] else ():
             density = self._density(chunk, count)
             grid, offsets = lattice(count, target.shape[0]).T, offsets_of(chunk)
             for draw, at in enumerate(w):

@@ -42,6 +42,8 @@ def _places(target: Target, whitening: Whitening, rng: np.random.Generator) -> A
 
 def linearise(target: Target, whitening: Whitening, w: Array, effects: Array) -> Whitening:
     """Each factor's average curvature and score at these points, by finite differences."""
+    if not effects.size:
+        return whitening
     steps = np.diag(_STEP * np.linalg.norm(whitening.axes, axis=1))
     # Each point, and then that point after a step in each coordinate.
     stencils = w[:, None] + np.vstack([np.zeros_like(w[0]), steps])

@@ -39,7 +39,7 @@ class Draws:
     def kept(self, count: int | None = None) -> tuple[Array, Array]:
         """x and z of the draws whose z was kept, chain after chain; at most `count` of them."""
         x = self.chains.x[:, self.thin - 1 :: self.thin]
-        x, z = (array.reshape(-1, *array.shape[2:]) for array in (x, self.chains.z))
+        x, z = (np.concatenate(array) for array in (x, self.chains.z))
         chosen = slice(None, None, -(-len(x) // count) if count else 1)
         return x[chosen], z[chosen]
 

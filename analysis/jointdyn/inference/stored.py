@@ -172,6 +172,8 @@ class Fit:
         folder = Path(folder)
         stored, path = read_json(folder / "model.json"), folder / "subjects.nc"
         subjects = xr.open_dataset(path, engine=_ENGINE) if path.exists() else None
+        if subjects is not None and not subjects.sizes["effect"]:
+            subjects.load()  # HDF5 cannot index an empty array.
         if stored["format"] == 1:
             stored = _upgraded(stored, folder)
         elif subjects is not None and "study" in subjects.attrs:

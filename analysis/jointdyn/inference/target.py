@@ -73,6 +73,9 @@ class _Graph:
         w, constants = centre + pt.dot(axes, self.x), self.inputs["constants"]
         self.variables, self.log_jacobian = population.variables(w, constants)
         self.p = population.values(self.variables, constants) | constants
+        if not population.model.effect_labels:
+            self.effects, self.log_volumes = self.z, pt.zeros((self.z.shape[1],))
+            return
         precision, loadings = whitening_inputs(population, self.p)
         unit = np.eye(len(population.model.effect_labels))[..., None]
         precision = whitens * precision + (1 - whitens) * unit
@@ -105,7 +108,7 @@ def _posterior(population: Population, numbers: Tree) -> tuple[_Graph, list[Tens
     log_density = pymc.model.logp([*pymc.model.free_RVs[:-1], *pymc.model.potentials])
     log_density = graph_replace(log_density, substitutes, strict=False)
     value = log_density + graph.log_jacobian + variance_jacobian + pt.sum(graph.log_volumes)
-    gradients: Any = pt.grad(value, [graph.x, graph.z])
+    gradients: Any = pt.grad(value, [graph.x, graph.z], disconnected_inputs="ignore")
     return graph, [*gradients, value, graph.effects]
 
 
@@ -176,6 +179,8 @@ class Target:
         return precision, loadings, self.population.features_at(w)
 
     def effects(self, whitening: Whitening, w: Array, z: Array, dtype: type = np.float64) -> Array:
+        if not self.model.effect_labels:
+            return z.astype(dtype)
         program = self.whitened(whitening.in_own_coordinates()).program
         each = (program(*point)[-1] for point in zip(w, z, strict=True))
         return np.fromiter(each, (dtype, self.shape), len(z))

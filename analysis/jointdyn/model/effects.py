@@ -77,6 +77,8 @@ class Effects(Part):
             self.level_names |= {name: own} if factor else {}
             names += own
             owners += [at] * len(own)
+        if not effects:
+            return
         self._places = np.array(places)  # among the declared SDs, by effect and group
         self._averaging = np.eye(len(effects))[owners] / np.bincount(owners)
         scales = np.array([effects[at].prior_scale for at in owners])
@@ -126,6 +128,8 @@ class Effects(Part):
     def settle(self, p: Tensors) -> None:
         size = len(self.labels)
         self.pool(p)
+        if not size:
+            return
         if not self.pairs:
             p[ROOT] = pt.constant(np.eye(size))
             return
@@ -145,10 +149,11 @@ class Effects(Part):
             found.append(row / pt.sqrt((row * row).sum()))
         return pt.stack(found, axis=1)
 
-    def completed(self, reported: Arrays) -> Arrays:
-        """With what `settle` derives, from reported values with any leading axes."""
+    def completed(self, reported: Arrays, leading: tuple[int, ...]) -> Arrays:
+        """With what `settle` derives, from reported values with these leading axes."""
         size, p = len(self.labels), dict(reported)
         self.pool(p)
+        p.setdefault(SD, np.zeros((*leading, 0)))
         correlations = p.get(CORRELATION, p[SD][..., :0])
         matrix = np.broadcast_to(np.eye(size), (*correlations.shape[:-1], size, size)).copy()
         for at, (i, j) in enumerate(self.pairs):

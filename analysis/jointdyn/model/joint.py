@@ -184,6 +184,8 @@ class JointModel:
 
     def effects_log_density(self, p: Tensors, effects: Tensor, group: Tensor = None) -> Tensor:
         """`group` is that of `data`, which has one wherever SDs differ between groups."""
+        if not self.effect_labels:
+            return pt.zeros((effects.shape[1],))
         if not self.effects.factors:
             return normal_log_density(self.inverse_root(p), effects)
         assert group is not None
@@ -213,8 +215,9 @@ class JointModel:
         """The correction for delayed entry, which no subject's own effects enter."""
         if not self.event or "entry" not in data:
             return []
-        entry = data["entry"]
-        shared = self.shared or self.effects.labels[:1]  # with none, there is one node
+        entry, shared = data["entry"], self.shared
+        if not shared:
+            return [Term(entry["subject"], -self.event.log_survival(p, {}, entry["designs"]))]
         root = pt.dot(p[ROOT], self.effects.axes(p, shared))
         sds = self.effects.sds(p)[:, entry["group"]]
         loadings = {x: root[at][:, None] * sds[at] for at, x in enumerate(self.effects.labels)}

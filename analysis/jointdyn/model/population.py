@@ -95,6 +95,8 @@ class Population:
 
     def values_of(self, variables: Arrays) -> Arrays:
         values = self._values(variables)
+        if SD not in values:
+            return self._completed(values)
         # Without correlations their root is a constant, which batching leaves as it is.
         shape = (*values[SD].shape, values[SD].shape[-1])
         return values | {ROOT: np.broadcast_to(values[ROOT], shape)}
@@ -123,7 +125,12 @@ class Population:
             else np.stack([np.asarray(named[label], float) for label in item.labels], axis=-1)
             for item in self.model.parameters
         }
-        return self.model.effects.completed(values)
+        return self._completed(values)
+
+    def _completed(self, values: Arrays) -> Arrays:
+        first = self.model.parameters[0]
+        shape = values[first.key].shape
+        return self.model.effects.completed(values, shape if first.is_scalar else shape[:-1])
 
 
 def one_draw(values: Arrays, draw: int) -> Arrays:

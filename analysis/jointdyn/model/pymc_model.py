@@ -164,11 +164,12 @@ def readable_model(population: Population, trial: Trial) -> pm.Model:
     inputs = map_tree(lambda _, array: pt.constant(array, dtype=array.dtype), numbers)
     with pm.Model(coords={"subject": trial.ids, "effect": joint.effect_labels}) as model:
         data, p = inputs["data"], _add_priors(population, inputs)[1]
-        unit = np.eye(len(joint.effect_labels))
-        root = pt.linalg.solve_triangular(joint.inverse_root(p), pt.constant(unit), lower=True)
-        if "group" in data:
-            root = joint.sd_ratios(p).T[data["group"], :, None] * root
-        effects = pm.MvNormal("effects", 0 * unit[0], chol=root, dims=("subject", "effect"))
+        effects = unit = np.eye(len(joint.effect_labels))
+        if joint.effect_labels:
+            root = pt.linalg.solve_triangular(joint.inverse_root(p), pt.constant(unit), lower=True)
+            if "group" in data:
+                root = joint.sd_ratios(p).T[data["group"], :, None] * root
+            effects = pm.MvNormal("effects", 0 * unit[0], chol=root, dims=("subject", "effect"))
         for factor, terms in joint.terms(p, effects.T, data).items():
             pm.Potential(variable_name(f"log likelihood of {factor}"), _total(terms))
         if terms := joint.entry_terms(p, data):

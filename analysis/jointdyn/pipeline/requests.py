@@ -102,15 +102,15 @@ def _prepared_size(counts: Path) -> float:
         kept = [row for row in csv.DictReader(stream) if row["what"] == "kept"]
     subjects = max(int(row["number"]) for row in kept if row["unit"] == "subjects")
     markers = [int(row["number"]) for row in kept if row["unit"] == "rows"]
-    return sum(max(subjects, measurements / _MEASUREMENTS) for measurements in markers)
+    return sum(max(subjects, measurements / _MEASUREMENTS) for measurements in markers or [0])
 
 
 def _planned_size(study: Mapping[str, Any]) -> float:
-    if not (design := study["simulation"]):
-        return 0
+    if not (design := study["simulation"]) or not design["visits"]:
+        return design["subjects"] if design else 0
     visits, span = design["visits"], design["follow_up"]
     count = len(visits["times"] or ()) or span * (visits["rate"] or 1 / visits["every"])
-    return design["subjects"] * len(study["markers"]) * max(1, count / _MEASUREMENTS)
+    return design["subjects"] * (len(study["markers"]) or 1) * max(1, count / _MEASUREMENTS)
 
 
 def _length(sampler: Mapping[str, Any]) -> float:

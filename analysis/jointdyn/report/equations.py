@@ -48,7 +48,8 @@ def equations(report: Report) -> Html:
     model, facts = report.fits[report.shown], read_json(report.results / path)["facts"]
     modelled, event = modelled_markers(model), modelled_event(model)
     blocks = [_marker(model, marker, facts) for marker in modelled]
-    blocks.append(_effects(model, modelled))
+    if modelled:
+        blocks.append(_effects(model, modelled))
     if event:
         blocks += [_event(model, cause, facts) for cause in event.parts]
     return join(blocks)

@@ -51,7 +51,8 @@ def plain_study(study: Study) -> tuple[Study, list[str]]:
         return defaults
 
     data = reset("data", study.data, (*_READING, "decimal", "encoding"))
-    data |= {key: column(f"data.{key}", getattr(study.data, key), key) for key in ("id", "time")}
+    for key in ("id", "time") if study.data.time or study.markers else ("id",):
+        data[key] = column(f"data.{key}", getattr(study.data, key), key)
     markers = []
     for marker in study.markers:
         keys = reset(marker.name, marker, ("where",))

@@ -82,7 +82,7 @@ def _covariate(
 
 def plan_visits(design: Simulation, cohort: Cohort, rng: np.random.Generator) -> pd.DataFrame:
     """The `subject` and `time` of each visit that would be attended, sorted by both."""
-    visits = design.visits
+    visits = design.visits or Visits(times=[0])
     planned = len(visits.times or []) or design.follow_up * (visits.rate or 1 / (visits.every or 1))
     if len(cohort) * planned > MAX_ROWS:
         raise InputError(
@@ -119,6 +119,7 @@ def _later_visits(
 
 
 def design_problems(design: Simulation, study: Study) -> Iterator[str]:
+    event = study.event
     limits = [
         x for m in study.markers for x in (m.lower_limit, m.upper_limit) if isinstance(x, str)
     ]
@@ -132,7 +133,9 @@ def design_problems(design: Simulation, study: Study) -> Iterator[str]:
             yield f"covariates.{name}: its `levels` must be those of data.levels, {listing(order)}."
         elif order is None and pd.to_numeric(pd.Series(levels), errors="coerce").notna().any():
             yield f"covariates.{name}: its levels look like numbers. List them in data.levels too."
-    if design.entry and study.event is None:
+    if design.visits is None and (study.markers or not (event and event.time)):
+        yield "visits: markers, and events between visits, need a schedule of visits."
+    if design.entry and event is None:
         yield "entry: delayed entry needs an event. Remove the key."
     knotted = " or ".join(name for name, mean in MEANS.items() if mean.has_knots)
     owners = {

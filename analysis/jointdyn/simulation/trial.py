@@ -135,7 +135,7 @@ class Simulator:
         numbers = np.arange(1, len(cohort) + 1).astype(str)
         ids = np.strings.add("sim-", np.strings.zfill(numbers, len(numbers[-1])))
         rows = Rows.of(cohort.covariates, visits["subject"].to_numpy(), visits["time"].to_numpy())
-        columns = {data.id: ids[rows.subject], data.time: rows.time}
+        columns = {data.id: ids[rows.subject]} | ({data.time: rows.time} if data.time else {})
         for marker in self.source.markers:
             name, scaling = marker.name, self.model.scalings.get(marker.name, Scaling())
             design = self.model.markers[name].design(rows)
@@ -144,5 +144,7 @@ class Simulator:
             taken = visits[f"has {name}"].to_numpy()
             columns |= marker_columns(marker, value, taken, rows.covariates)
         table = pd.DataFrame(columns).join(subjects.iloc[rows.subject].reset_index(drop=True))
+        if not self.source.markers and not data.time:
+            table = table.drop_duplicates(data.id, ignore_index=True)
         by_id = pd.DataFrame(effects.T, pd.Index(ids, name=data.id), self.model.effect_labels)
         return Simulated(self.study, table, by_id, self.model, p)

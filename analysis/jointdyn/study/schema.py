@@ -37,7 +37,7 @@ class Study(Section):
     title: str | None = None
     seed: int = Field(1, ge=0)
     data: Data
-    markers: list[Marker] = Field(min_length=1)
+    markers: list[Marker] = Field(default_factory=list)
     event: Event | None = None
     labels: Labels = Labels()
     effects: Literal["independent", "correlated"] = "independent"

@@ -98,7 +98,7 @@ class Simulation(Section):
     changes: dict[str, Any] = Field(default_factory=dict)
 
     covariates: dict[str, Covariate] = Field(default_factory=dict)
-    visits: Visits
+    visits: Visits | None = None
     follow_up: Positive
     dropout_rate: Time = 0
     entry: Generator | None = None

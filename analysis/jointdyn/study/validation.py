@@ -26,6 +26,8 @@ def unsupported(study: Study) -> Iterator[str]:
     """Every reason why this single model cannot be fitted."""
     if not FOLDER_NAME.fullmatch(study.name):
         yield "name: it names a folder, so use letters, digits, _, - and . only."
+    if not study.markers and study.event is None:
+        yield "markers: there is nothing to model. Give `markers`, an `event`, or both."
     if study.sampler.max_draws < study.sampler.draws:
         yield "sampler.max_draws: it must be at least sampler.draws."
     for pattern, law in study.priors.parameters.items():
@@ -199,7 +201,8 @@ def _associations(event: Event, markers: list[Marker]) -> Iterator[str]:
                 yield f"{key}: {error}"
                 continue
             if name not in by_name:
-                yield f"{key}: there is no marker {name!r}. {nearest(name, by_name)}"
+                hint = nearest(name, by_name) if markers else "With no markers, give `[]`."
+                yield f"{key}: there is no marker {name!r}. {hint}"
             elif kind != "effect" or (is_whole(term) and effect in by_name[name].family.curves):
                 if not event.part.takes_courses:
                     yield (

@@ -62,8 +62,8 @@ def fit_replicate(experiment: Experiment, number: int) -> Replicate:
 
 def _shares(trial: Trial) -> dict[str, float]:
     """They show whether the priors' trials reach the censored terms of the likelihood."""
-    sides = pd.concat(rows["censoring"] for rows in trial.measurements.values())
-    shares = {"share_beyond_limit": float((sides != 0).mean())}
+    sides = [rows["censoring"] for rows in trial.measurements.values()]
+    shares = {"share_beyond_limit": float((pd.concat(sides) != 0).mean()) if sides else 0.0}
     if trial.events is not None:
         shares["share_with_event"] = float((trial.events["cause"] > 0).mean())
     return shares

@@ -71,6 +71,8 @@ def look_ahead(
     """
     start, span = landmarks[:, None], fit.model.time_scale
     predicts_event = event_free and fit.model.event is not None
+    if not (predicts_event or fit.model.markers):
+        raise InputError("event_free: this fit has no marker, so only its event can be predicted.")
     if times is None:
         left = follow_up_end(fit.model) - start
         usual = np.maximum(span - start, span / 4)
@@ -116,7 +118,7 @@ def _history(trial: Trial) -> pd.DataFrame:
         value = scaling.centre + scaling.scale * rows["value"]
         rows = rows.assign(id=trial.ids[rows["subject"]], marker=name, value=value)
         tables.append(rows[["id", "marker", "time", "value", "censoring"]])
-    return pd.concat(tables, ignore_index=True)
+    return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
 
 
 class Forecaster:
@@ -144,7 +146,7 @@ class Forecaster:
             subjects.append(pd.DataFrame({"id": group.ids} | checks | {"unusual": draws.unusual}))
             if event_times is not None:
                 events += self._summaries(self._event, group, draws, event_times[chunk])
-            if marker_times is not None:
+            if marker_times is not None and self.model.markers:
                 markers += self._summaries(self._markers, group, draws, marker_times[chunk])
         return stack(subjects), stack(events), self._without_infinite_means(stack(markers))
 
@@ -196,7 +198,7 @@ class Forecaster:
             names, at_draw = curves_for(group.covariates.iloc[copies], times[copies])
             curves = np.empty((count, KEPT, len(chunk), len(names), steps), np.float32)
             for at, (p, effects) in enumerate(zip(self.sampler.draws, draws.effects, strict=True)):
-                found = at_draw(p, effects[:, chunk].reshape(len(effects), -1))
+                found = at_draw(p, effects[:, chunk].reshape(len(effects), len(copies)))
                 found = found.reshape(len(names), len(chunk), KEPT, steps).transpose(2, 1, 0, 3)
                 curves[at] = found.clip(-_LARGEST, _LARGEST)
             yield _table(curves.reshape(count * KEPT, -1), group.ids[chunk], names, times[chunk])

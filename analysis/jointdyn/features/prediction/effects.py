@@ -54,7 +54,7 @@ class EffectSampler:
         self.typical[ROOT] = np.linalg.cholesky((values[ROOT] @ values[ROOT].mT).mean(axis=0))
         self.size = len(model.effect_labels)
         self._inverse_roots = numeric(model.inverse_roots)
-        self._precisions = [(root := self._inverse_roots(p)).mT @ root for p in self.draws]
+        self._precisions = [(x := self._inverse_roots(p)).mT @ x for p in self.draws if self.size]
         self._log_density = numeric(self._joint)
         self._with_gradient = numeric(self._joint_and_gradient)
 
@@ -128,6 +128,9 @@ class EffectSampler:
     @threadpool_limits.wrap(1)  # On a busy machine, threads make each tiny solve take 10 ms.
     def sample(self, histories: Trial) -> SubjectDraws:
         count, size = len(histories), self.size
+        if not size:
+            none, every = np.empty((len(self.draws), 0, count, KEPT)), np.ones(count, bool)
+            return SubjectDraws(none, every * float(len(self.draws)), every, ~every)
         means, roots = (np.array(part) for part in zip(*self._normals(histories), strict=True))
         shift, scale = np.zeros((count, size)), np.tile(np.eye(size), (count, 1, 1))
         effects = np.empty((len(self.draws), size, count, KEPT))

@@ -39,16 +39,20 @@ def forecast_figure(study: Study, found: Forecast, ids: Sequence[str] | None = N
     figure, axes = panels(len(ids) * columns, columns, height=2.2, sharey="col")
     for at, id_ in enumerate(ids):
         row, subject = axes[at * columns : (at + 1) * columns], subjects.loc[id_]
-        courses, history = (t[t["id"] == id_] for t in (found.markers, found.history))
+        courses, history, event = (
+            t[t["id"] == id_] if "id" in t else t
+            for t in (found.markers, found.history, found.event)
+        )
+        last = (courses if study.markers else event)["time"].max()
         for panel, marker in zip(row, study.markers, strict=False):
             _marker(panel, marker.name, courses, history[history["marker"] == marker.name])
             panel.set_ylabel(marker.label)
         if len(found.event):
-            _event(row[-1], found.event[found.event["id"] == id_])
+            _event(row[-1], event)
             row[-1].set_xlim(row[0].get_xlim())
         for panel in row:
             panel.axvline(subject["landmark"], color=GREY, linestyle=":", label="Landmark")
-            if (right := panel.get_xlim()[1]) > found.follow_up_end < courses["time"].max():
+            if (right := panel.get_xlim()[1]) > found.follow_up_end < last:
                 label = "Past the trial's follow-up"
                 panel.axvspan(found.follow_up_end, right, color=GREY, alpha=0.2, lw=0, label=label)
                 panel.set_xlim(right=right)

@@ -76,14 +76,13 @@ def baseline_table(study: Study, trial: Trial) -> pd.DataFrame:
 def follow_up_table(study: Study, trial: Trial) -> pd.DataFrame:
     """An event between visits counts from the visit at which it was seen."""
     assert study.treatment is not None
-    visits = pd.concat(trial.measurements.values()).drop_duplicates(["subject", "time"])
-    by_subject = visits.groupby("subject")["time"].agg(["size", "max"]).reindex(range(len(trial)))
-    last_visit, unit = by_subject["max"], study.data.time_unit
-    columns: dict[str, Any] = {
-        "Subjects": np.ones(len(trial), bool),
-        "Visits": by_subject["size"].fillna(0),
-        f"Last visit ({unit})": last_visit,
-    }
+    unit = study.data.time_unit
+    columns: dict[str, Any] = {"Subjects": np.ones(len(trial), bool)}
+    if study.markers:
+        visits = pd.concat(trial.measurements.values()).drop_duplicates(["subject", "time"])
+        each = visits.groupby("subject")["time"].agg(["size", "max"]).reindex(range(len(trial)))
+        last_visit = each["max"]
+        columns |= {"Visits": each["size"].fillna(0), f"Last visit ({unit})": last_visit}
     ended = np.full(len(trial), np.inf)
     if study.event is not None and (events := trial.events) is not None:
         seen, censored = events["upper"], events["cause"] == 0
@@ -98,7 +97,8 @@ def follow_up_table(study: Study, trial: Trial) -> pd.DataFrame:
             columns[f"Event by {when}"] = seen <= time
             columns[f"Censored before {when}"] = censored & (trial.events["lower"] < time)
         despite = ", with no event by then" if np.isfinite(ended).any() else ""
-        columns[f"Last visit before {when}{despite}"] = ~(last_visit >= time) & (ended > time)
+        if study.markers:
+            columns[f"Last visit before {when}{despite}"] = ~(last_visit >= time) & (ended > time)
     return pd.DataFrame(_by_arm(study.treatment, trial, columns))
 
 

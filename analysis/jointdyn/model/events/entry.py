@@ -57,8 +57,11 @@ ROUGH = EntryRule(12, 0.5, scattered=64)
 def entry_data(event: EventModel, late: Rows, size: int, group: Array, rule: EntryRule) -> Tree:
     """`late` has the entrants at their entry, and `group` says whose effects share their SDs.
 
-    `size` counts the effects that the event depends on.
+    `size` counts the effects that the event depends on. With none, each entrant is exact.
     """
+    if not size:
+        designs = event.survival_designs(late, rule.resolution)
+        return {"subject": late.subject, "designs": designs, "nodes": np.zeros((0, 1))}
     anchors, interpolation = np.arange(len(late)), np.eye(min(len(late), rule.anchors))
     if len(late) > rule.anchors:
         points = _coordinates(event, replace(late, subject=group))
@@ -80,8 +83,7 @@ def entry_term(event: EventModel, p: Tensors, root: Tensors, size: int, entry: T
 
     def at(nodes: Tensor, shift: Tensor) -> Tensor:
         effects = {one[k]: pt.dot(nodes.T, x) + (shift * x).sum(axis=0) for k, x in root.items()}
-        by_node = vectorized(log_survival, effects)
-        return by_node + pt.zeros((nodes.shape[1], 1))  # It may depend on no effect.
+        return vectorized(log_survival, effects)
 
     shift = _survivors(at(pt.constant(_STEP * np.eye(size, size + 1, 1)), 0.0))
     by_node = at(entry["nodes"], shift)
@@ -111,8 +113,6 @@ def _normal_rule(size: int, rule: EntryRule) -> Tree:
 
     The weights are theirs, or those of the finer `grid` to which `to_grid` interpolates.
     """
-    if not size:
-        return {"nodes": np.zeros((1, 1)), "weights": np.ones(1)}
     if rule.scattered or size > MOST_GRID_AXES:
         wanted = rule.scattered // 2 or 2 * size * rule.nodes[0]
         count = 2 ** max(size, wanted - 1).bit_length()
