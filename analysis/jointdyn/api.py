@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from jointdyn import progress
-from jointdyn.data.prepare import Given
+from jointdyn.data.prepare import Given, given_tables
 from jointdyn.data.trial import Trial
 from jointdyn.errors import InputError
 from jointdyn.features.scenarios.section import scenarios
@@ -34,17 +34,18 @@ def check(
     study: StudyLike,
     visits: Given | None = None,
     subjects: Given | None = None,
+    episodes: Given | None = None,
     *,
     variant: str | None = None,
     scenario: str | None = None,
 ) -> Checked:
     """Read and check a study's data, and fit nothing. Problems are raised as `InputError`.
 
-    `study` is a study file's path or its content as a mapping. `visits` and `subjects` are
-    DataFrames or paths, and replace the tables that the study names. With `variant` or
+    `study` is a study file's path or its content as a mapping. The three tables are
+    DataFrames or paths, and replace those that the study names. With `variant` or
     `scenario`, the trial is as that fit reads it.
     """
-    tables = _tables(visits, subjects)
+    tables = given_tables(visits, subjects, episodes)
     loaded = _study(study, tables)
     if variant or scenario:
         return _checked_alone(loaded, _chosen(loaded, variant, scenario)[1], tables)
@@ -56,6 +57,7 @@ def fit(
     study: StudyLike,
     visits: Given | None = None,
     subjects: Given | None = None,
+    episodes: Given | None = None,
     *,
     variant: str | None = None,
     scenario: str | None = None,
@@ -67,7 +69,7 @@ def fit(
     `variant` or `scenario` names another. `Fit.posterior` is an ArviZ tree. Without `compare`,
     leave-one-out and evidence are skipped.
     """
-    tables = _tables(visits, subjects)
+    tables = given_tables(visits, subjects, episodes)
     loaded = _study(study, tables)
     name, model = _chosen(loaded, variant, scenario)
     checked = _checked_alone(loaded, model, tables)
@@ -84,6 +86,7 @@ def run(
     study: StudyLike,
     visits: Given | None = None,
     subjects: Given | None = None,
+    episodes: Given | None = None,
     *,
     options: Sequence[str] = (),
 ) -> Path:
@@ -96,8 +99,8 @@ def run(
     """
     from jointdyn.pipeline.launch import launch
 
-    tables = _tables(visits, subjects)
-    loaded = check(study, visits, subjects).study
+    tables = given_tables(visits, subjects, episodes)
+    loaded = check(study, visits, subjects, episodes).study
     if isinstance(study, Study | Mapping) or tables:
         study = save_inputs(loaded, tables, Path("inputs", loaded.name))
     results = Path("results", loaded.name).absolute()
@@ -121,6 +124,7 @@ def pymc_model(
     source: "StudyLike | Fit",
     visits: Given | Trial | None = None,
     subjects: Given | None = None,
+    episodes: Given | None = None,
     *,
     variant: str | None = None,
     scenario: str | None = None,
@@ -138,13 +142,18 @@ def pymc_model(
     from jointdyn.model.pymc_model import readable_model
 
     if isinstance(source, Fit):
-        if not isinstance(visits, Trial) or subjects is not None or variant or scenario:
+        if (
+            not isinstance(visits, Trial)
+            or given_tables(None, subjects, episodes)
+            or variant
+            or scenario
+        ):
             raise InputError("With a fit, give just its trial: `jointdyn.check(study).trial`.")
         require_same_reading(source.model, visits)
         return readable_model(source.population, as_fitted(source, visits))
     if isinstance(visits, Trial):
         raise InputError("With a study, give its tables. A trial goes with a fit.")
-    tables = _tables(visits, subjects)
+    tables = given_tables(visits, subjects, episodes)
     loaded = _study(source, tables)
     _, model = _chosen(loaded, variant, scenario)
     trial = _checked_alone(loaded, model, tables).trial
@@ -170,11 +179,6 @@ def simulate(study: StudyLike, **design: Any) -> "Simulated":
     parameters = stated.get("parameters", {}) | dict(design.get("parameters", {}))
     content["simulation"] = stated | design | {"parameters": parameters}
     return simulate_trial(validate(content))
-
-
-def _tables(visits: Given | None, subjects: Given | None) -> dict[str, Given]:
-    given = {"visits": visits, "subjects": subjects}
-    return {role: table for role, table in given.items() if table is not None}
 
 
 def _study(study: StudyLike, tables: Mapping[str, Given]) -> Study:

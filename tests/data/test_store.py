@@ -40,7 +40,7 @@ def test_a_trial_that_the_last_release_stored_loads_with_its_digest(folder, tmp_
 def test_a_newer_format_is_refused(tmp_path):
     save_trial(trial(), tmp_path)
     path = tmp_path / "trial.json"
-    path.write_bytes(path.read_bytes().replace(b'version": 2', b'version": 3'))
+    path.write_bytes(path.read_bytes().replace(b'version": 3', b'version": 4'))
     with pytest.raises(InputError, match="newer jointdyn"):
         load_trial(tmp_path)
 

@@ -143,7 +143,8 @@ def _tied_times(records: Records, event: Event, events: pd.DataFrame) -> None:
 
 def _empty_levels(records: Records, event: Event, events: pd.DataFrame, column: pd.Series) -> None:
     for cause, had in _causes(event, events).items():
-        sizes = had.groupby(column).size()[~had.groupby(column).any()]
+        anyone = had.groupby(events["subject"]).any().groupby(column)
+        sizes = anyone.size()[~anyone.any()]
         named = sizes.index[sizes >= _FEWEST_IN_A_NAMED_LEVEL]
         levels = [f"level {listing(named.tolist())}"] if len(named) else []
         if small := len(sizes) - len(named):

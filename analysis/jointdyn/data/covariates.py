@@ -21,18 +21,16 @@ Kinds = Mapping[str, Sequence[str] | None]
 
 def read_covariates(records: Records, names: list[str], time: Values, kinds: Kinds) -> pd.DataFrame:
     """`kinds` fixes the covariates that it names. The others are as their cells suggest."""
-    stated = {plain_name(name): levels for name, levels in records.data.levels.items()}
-    header = [*records.visits.header, *(records.subjects.header if records.subjects else [])]
+    header = [name for table in records.tables for name in table.header]
     for name in records.data.levels if records.whole else []:
         if plain_name(name) not in map(plain_name, header):
             problem = f"data.levels: there is no column {name!r}. {nearest(name, header)}"
             records.ledger.problems.append(problem)
     columns: dict[str, Floats | pd.Categorical] = {}
     for name in names:
-        table = records.subjects if records.subjects and records.subjects.find(name) else None
-        table = table or records.visits
+        table = next((table for table in records.tables if table.find(name)), records.visits)
         column = table.column(name, "a covariate")
-        levels = kinds[name] if name in kinds else stated.get(plain_name(name)) or _levels(column)
+        levels = kinds[name] if name in kinds else _stated(records, name) or _levels(column)
         numbers = _numbers(column) if levels is None else _codes(column, levels)
         value = _baseline(records, table, name, Values(numbers, column.spoiled), time)
         if levels is None:
@@ -41,6 +39,22 @@ def read_covariates(records: Records, names: list[str], time: Values, kinds: Kin
             codes = np.nan_to_num(value, nan=-1).astype(int)
             columns[name] = pd.Categorical.from_codes(codes, list(dict.fromkeys(levels)))
     return pd.DataFrame(columns, index=pd.RangeIndex(len(records.ids)))
+
+
+def read_factor(records: Records, table: Table, name: str, key: str) -> tuple[list[str], Floats]:
+    """A column's levels, even if they are numbers, and each row's place among them."""
+    column = table.column(name, key)
+    levels = _stated(records, name) or _levels(column)
+    if levels is None:
+        levels = sorted(column.texts[column.in_use], key=lambda text: (len(text), text))
+    if len(levels) > MAX_LEVELS:
+        column.refuse(column.codes >= 0, f"are among more than {MAX_LEVELS} levels", "Use fewer.")
+    return list(dict.fromkeys(levels)), _codes(column, levels)
+
+
+def _stated(records: Records, name: str) -> list[str] | None:
+    stated = {plain_name(column): levels for column, levels in records.data.levels.items()}
+    return stated.get(plain_name(name))
 
 
 def _labels(column: Column) -> pd.Series:
@@ -121,7 +135,7 @@ def _baseline(records: Records, table: Table, name: str, values: Values, time: V
         baseline = Values(numbers, records.any_row(table.subject[values.spoiled]))
     else:
         remedy = "Correct it, or use the earliest value with `data.rules.varying_covariate: first`."
-        if plain_name(name) == plain_name(records.data.time):
+        if plain_name(name) == plain_name(records.data.time or ""):
             remedy = "In a formula, the time of a visit is written `time`."
         baseline = records.by_subject(table, values, name, remedy)
     missing = np.isnan(baseline.numbers) & ~baseline.spoiled & ~values.spoiled.all()

@@ -19,8 +19,8 @@ def describe(study: Study, trial: Trial) -> Iterator[str]:
     yield f"{len(trial):,} {simulated}subjects; times in {study.data.time_unit}s"
     for marker in study.markers:
         yield from _marker(marker, trial)
-    if study.event and trial.events is not None:
-        yield from _event(study.event, trial.events)
+    if study.event:
+        yield from _event(study.event, trial)
     for name, column in trial.covariates.items():
         if column.dtype == "category":
             levels = [f"{level!r} {n:,}" for level, n in column.value_counts(sort=False).items()]
@@ -60,7 +60,8 @@ def _marker(marker: Marker, trial: Trial) -> Iterator[str]:
     yield f"  {marker.mean} mean, {marker.family.summary}; {formulas}"
 
 
-def _event(event: Event, events: pd.DataFrame) -> Iterator[str]:
+def _event(event: Event, trial: Trial) -> Iterator[str]:
+    assert trial.episodes is not None
     if event.first_decrease:
         what = f"the first decrease of {event.first_decrease} (from: {event.decrease_from})"
     elif event.time:
@@ -68,8 +69,17 @@ def _event(event: Event, events: pd.DataFrame) -> Iterator[str]:
         what = f"at {event.time}, " + ("; ".join(causes) or f"if {event.status}")
     else:
         what = f"between {event.lower} and {event.upper}"
-    ends = events["upper"][events["cause"] > 0]
+    seen = trial.episodes[trial.episodes["transition"] > 0]
+    ends = seen["stop"]
     yield f"event: {what}; {len(ends):,} events, seen at times {_span(ends)}"
+    if event.start:
+        at_risk = (trial.episodes["stop"] - trial.episodes["start"]).sum()
+        recurring = f"; recurrent: {', '.join(event.recurrent)}" if event.recurrent else ""
+        yield f"  at risk after {event.start}, for a total time of {at_risk:,.6g}{recurring}"
+    for (state, cause), to in trial.next_states.items() if event.has_states else ():
+        number = ((seen["state"] == state) & (seen["transition"] == cause)).sum()
+        leads = "ends follow-up" if to is None else f"leads to {to!r}"
+        yield f"  from {state!r}, {list(event.causes or ())[cause - 1]} {leads}: {number:,} times"
     association = ", ".join(event.association) or "none"
     yield f"  {event.part.summary}; covariates: {event.covariates}; association: {association}"
     yield from (f"  {line}" for line in event.part.details())

@@ -35,8 +35,8 @@ def design_problems(study: Study, trial: Trial) -> list[str]:
         problems = list(_formulas(study, trial, codings))
         for marker in study.markers:
             problems += [*marker.family.data_problems(trial), *_unknown_effects(marker, codings)]
-        if study.event and trial.events is not None:
-            problems += _sparse_causes(study.event, trial.events)
+        if study.event and trial.episodes is not None:
+            problems += _sparse_causes(study.event, trial.episodes)
             problems += _bad_family_courses(study.event, study.markers, codings, trial)
             event = _on_means(study.event, study.markers)
             for term in chain(*event.associations.values()):
@@ -202,9 +202,9 @@ def _collinear_associations(event: Event, codings: Codings, trial: Trial) -> Ite
             )
 
 
-def _sparse_causes(event: Event, events: pd.DataFrame) -> Iterator[str]:
+def _sparse_causes(event: Event, episodes: pd.DataFrame) -> Iterator[str]:
     for code, cause in enumerate(event.causes or ["the event"], 1):
-        times = events["upper"][events["cause"] == code].nunique()
+        times = episodes["stop"][episodes["transition"] == code].nunique()
         yield from (f"event.{why}" for why in event.part.too_few(times, cause))
 
 

@@ -17,7 +17,9 @@ from jointdyn.study.parts import Event
 
 _REVERSED = re.compile(r"cnsr|(?<![a-z])(cens(or(ed|ing)?)?|alive)(?![a-z])", re.IGNORECASE)
 _MOST_CODES = 12
-_ONE_VALUE = "Give each subject one value, or use a subjects table."
+_ONE_VALUE = (
+    "Give each subject one value, or use a subjects table. Start-stop rows need event.start."
+)
 
 
 def read_events(records: Records, event: Event, time: Values, seed: int) -> pd.DataFrame:
@@ -28,7 +30,8 @@ def read_events(records: Records, event: Event, time: Values, seed: int) -> pd.D
         impossible = end <= 0
     else:
         if event.first_decrease is not None:
-            text, (lower, upper) = records.data.time, _first_decrease(records, event, time, seed)
+            text = str(records.data.time)
+            lower, upper = _first_decrease(records, event, time, seed)
         else:
             text, (lower, upper) = str(event.upper), _interval(records, event)
         cause = np.where(np.isnan(upper), np.nan, np.isfinite(upper))
@@ -49,7 +52,19 @@ def read_events(records: Records, event: Event, time: Values, seed: int) -> pd.D
         # A subject is known to be free of the event at entry.
         lower = np.maximum(lower, entry)
     upper = np.where(impossible, np.nan, upper)
-    return pd.DataFrame({"entry": entry, "lower": lower, "upper": upper, "cause": cause})
+    events = pd.DataFrame({"entry": entry, "lower": lower, "upper": upper, "cause": cause})
+    return events.assign(subject=np.arange(len(events)))
+
+
+def terminal_times(event: Event, events: pd.DataFrame, subjects: int) -> Floats:
+    """When an event ended each subject's follow-up. It is infinite for the others."""
+    names = enumerate(event.causes or (), start=1)
+    goes_on = events["cause"].isin([number for number, name in names if name in event.recurrent])
+    if "next_state" in events:
+        goes_on = events["next_state"].notna()
+    ends = np.full(subjects, np.inf)
+    np.minimum.at(ends, events["subject"], events["upper"].mask(goes_on).fillna(np.inf))
+    return ends
 
 
 def count_events(records: Records, event: Event, events: pd.DataFrame) -> None:
@@ -61,19 +76,19 @@ def count_events(records: Records, event: Event, events: pd.DataFrame) -> None:
         "left-censored": happened & (lower == 0),
         "interval-censored": happened & (lower > 0) & (lower < upper),
         "right-censored": ~happened,
-        "of all, with delayed entry": events["entry"] > 0,
+        "of all, with delayed entry": (events["entry"] > 0) & ~events["subject"].duplicated(),
     }
+    unit = "subjects" if events["subject"].is_unique else "episodes"
     for what, which in kinds.items():
-        records.ledger.count("event", what, "subjects", int(which.sum()), what == "right-censored")
+        records.ledger.count("event", what, unit, int(which.sum()), what == "right-censored")
     causes = {f"causes.{name}": text for name, text in (event.causes or {}).items()}
     key = "status" if event.status else "upper" if event.upper else "first_decrease"
     for code, (name, text) in enumerate((causes or {key: getattr(event, key)}).items(), 1):
         number = int((events["cause"] == code).sum())
         if causes:
-            records.ledger.count(
-                "event", f"of all, by {name.partition('.')[2]}", "subjects", number
-            )
-        if not number and events["cause"].notna().all():
+            records.ledger.count("event", f"of all, by {name.partition('.')[2]}", unit, number)
+        is_read = not records.ledger.problems if event.start else events["cause"].notna().all()
+        if not number and is_read:
             records.ledger.problems.append(
                 f"{records.table_for(text).origin.name}: there are no events: no subject has one "
                 f"by event.{name} ({text!r}). Check how the column is coded."
@@ -98,16 +113,23 @@ def _required(records: Records, values: Values, text: str, what: str) -> Floats:
     return values.numbers
 
 
-def _cause(records: Records, event: Event) -> Floats:
-    conditions = {f"event.causes.{name}": text for name, text in (event.causes or {}).items()}
+def conditions_of(event: Event) -> dict[str, str]:
+    """Each cause's condition, by its key."""
     if event.status is not None:
-        conditions = {"event.status": event.status}
-    met = []
+        return {"event.status": event.status}
+    return {f"event.causes.{name}": text for name, text in (event.causes or {}).items()}
+
+
+def status_of(table: Table, text: str, key: str) -> Values:
+    _refuse_reversed(table, text, key)
+    return evaluate(table, text, key, truth=True, strict=True)
+
+
+def _cause(records: Records, event: Event) -> Floats:
+    conditions, met = conditions_of(event), []
     for key, text in conditions.items():
         table = records.table_for(text)
-        _refuse_reversed(table, text, key)
-        values = evaluate(table, text, key, truth=True, strict=True)
-        values = records.by_subject(table, values, text, _ONE_VALUE)
+        values = records.by_subject(table, status_of(table, text, key), text, _ONE_VALUE)
         met.append(_required(records, values, text, "the event's status is missing"))
     several = records.kept & (np.sum(met, axis=0) > 1)
     what = "more than one cause holds"

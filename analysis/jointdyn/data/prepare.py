@@ -11,10 +11,12 @@ import pandas as pd
 from jointdyn.data.cautions import examine
 from jointdyn.data.columns import MISSING
 from jointdyn.data.covariates import Kinds, read_covariates
-from jointdyn.data.events import count_events, read_events
+from jointdyn.data.episodes import read_episodes, read_spans
+from jointdyn.data.events import count_events, read_events, terminal_times
 from jointdyn.data.export import read_export
 from jointdyn.data.expressions import possible_columns
 from jointdyn.data.identifying import judge_conditions
+from jointdyn.data.ledger import Floats
 from jointdyn.data.markers import MEASUREMENT_COLUMNS, read_marker, rescale, scaling_of
 from jointdyn.data.records import SAME, Records
 from jointdyn.data.sources import baseline_columns, column_texts, locate, raw_files
@@ -23,9 +25,8 @@ from jointdyn.data.trial import Scaling, Trial, episodes_of
 from jointdyn.errors import InputError
 from jointdyn.study.formulas import covariate_names
 from jointdyn.study.messages import refuse
-from jointdyn.study.parts import Event
 from jointdyn.study.schema import Study
-from jointdyn.study.source import Data
+from jointdyn.study.source import TABLES, Data
 
 type Given = str | os.PathLike[str] | pd.DataFrame
 
@@ -33,21 +34,22 @@ type Given = str | os.PathLike[str] | pd.DataFrame
 def prepare(study: Study, tables: Mapping[str, Given] | None = None) -> Trial:
     """Read and check a trial. Every problem that is found is raised in one `InputError`.
 
-    `tables` may give `visits` or `subjects`, as a path or a DataFrame, in place of the study's.
+    `tables` may give any table, as a path or a DataFrame, in place of the study's.
     """
     given = dict(tables or {})
     for role, file in raw_files(study).items():
         if role not in given:
             given[role] = locate(file)
-    if "visits" not in given:
+    if study.data.is_simulated and not given.keys() - raw_files(study).keys():
         raise InputError("data.visits: this trial is simulated, so simulate it and give its table.")
     return _prepare(study, given, baseline_columns(study), {}, None)
 
 
 def prepare_new(
     study: Study,
-    visits: Given,
+    visits: Given | None,
     subjects: Given | None = None,
+    episodes: Given | None = None,
     *,
     scalings: Mapping[str, Scaling],
     kinds: Kinds,
@@ -56,9 +58,14 @@ def prepare_new(
 
     `kinds` gives each covariate's levels in the fit, or None for a number (see `kinds_of`).
     """
-    tables = {"visits": visits} if subjects is None else {"visits": visits, "subjects": subjects}
+    tables = given_tables(visits, subjects, episodes)
     names = covariate_names(study)
     return _prepare(study.model_copy(update={"event": None}), tables, names, kinds, scalings)
+
+
+def given_tables(*tables: Given | None) -> dict[str, Given]:
+    """The visits, subjects and episodes that are given, by role."""
+    return {role: table for role, table in zip(TABLES, tables, strict=True) if table is not None}
 
 
 def kinds_of(trial: Trial) -> dict[str, list[str] | None]:
@@ -81,21 +88,27 @@ def _prepare(
     }
     data = _with_marker_levels(study)
     records = Records(data, sources, {*names, *used_columns(study)}, whole=scalings is None)
-    time = records.times(records.visits, study.data.time, "data.time")
+    time = records.visit_times()
     covariates = read_covariates(records, names, time, kinds)
     event = study.event
-    events = None if event is None else read_events(records, event, time, study.seed)
-    ends = (
-        events["upper"].to_numpy() if event and events is not None and event.ends_visits else None
-    )
+    events = ends = None
+    if event is not None:
+        if event.start is None:
+            events = read_events(records, event, time, study.seed)
+        elif records.episodes is None:
+            raise InputError("data.episodes: event.start needs this table. Give it.")
+        else:
+            events = read_episodes(records, event, read_spans(records, event))
+        ends = terminal_times(event, events, len(records.ids)) if event.ends_visits else None
     series = {marker.name: read_marker(records, marker, time, ends) for marker in study.markers}
 
-    kept = records.kept
+    kept, renumbered = records.kept, np.cumsum(records.kept) - 1
     records.ledger.count("subjects", "kept", "subjects", int(kept.sum()), always=True)
     covariates = covariates[kept].reset_index(drop=True)
     if event is not None and events is not None:
-        _note_visits_after_censoring(records, event, events, series)
-        events = events[kept].reset_index(drop=True)
+        _note_visits_after_censoring(records, ends, events, series)
+        events = events[kept[events["subject"]]].reset_index(drop=True)
+        events["subject"] = renumbered[events["subject"]]
         count_events(records, event, events)
     if scalings is None:
         for name in covariates.select_dtypes("category"):
@@ -105,7 +118,6 @@ def _prepare(
     refuse(records.ledger.problems)
 
     episodes = None if events is None else episodes_of(events)
-    renumbered = np.cumsum(kept) - 1
     measurements = {
         marker.name: rescale(rows, scalings.get(marker.name, Scaling()))
         .filter([*MEASUREMENT_COLUMNS, *marker.family.column_keys])
@@ -114,8 +126,8 @@ def _prepare(
     }
     notes = tuple(records.ledger.counts), tuple(records.ledger.cautions)
     conditions = judge_conditions(study, records.unfiltered) if records.whole else {}
-    ids = records.ids[kept]
-    return Trial(ids, covariates, measurements, episodes, dict(scalings), *notes, conditions)
+    parts = records.ids[kept], covariates, measurements, episodes, dict(scalings)
+    return Trial(*parts, *notes, conditions, bool(event and event.has_histories))
 
 
 def _with_marker_levels(study: Study) -> Data:
@@ -134,10 +146,11 @@ def used_columns(study: Study) -> set[str]:
 
 
 def _note_visits_after_censoring(
-    records: Records, event: Event, events: pd.DataFrame, series: Mapping[str, pd.DataFrame]
+    records: Records, ends: Floats | None, events: pd.DataFrame, series: Mapping[str, pd.DataFrame]
 ) -> None:
-    if event.ends_visits:
-        censored_at = events["lower"].where(events["cause"] == 0).to_numpy() * (1 + SAME)
+    if ends is not None:
+        last = events.get("stop", events["lower"]).groupby(events["subject"]).max()
+        censored_at = np.where(np.isinf(ends), last.reindex(range(len(ends))), np.nan) * (1 + SAME)
         for name, rows in series.items():
             late = rows["subject"][rows["time"] > censored_at[rows["subject"]]].to_numpy()
             records.note(name, "kept though after the subject's censoring time", "rows", late)

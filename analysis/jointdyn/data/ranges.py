@@ -15,7 +15,9 @@ def shareable_facts(trial: Trial, covariates: list[str]) -> dict[str, Any]:
 
     `cleared` are the conditions that name no subject.
     """
-    entry = np.zeros(len(trial)) if trial.events is None else trial.events["entry"].to_numpy()
+    entry = np.zeros(len(trial))
+    if trial.episodes is not None:
+        entry = trial.episodes.drop_duplicates("subject")["start"].to_numpy()
     numbers = trial.covariates[covariates].select_dtypes("number")
     ranges = {
         "follow_up": [_ends(entry)[0], _ends(last_seen(trial))[1]],

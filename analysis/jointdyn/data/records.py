@@ -1,4 +1,4 @@
-"""The visits and subjects tables, joined by id."""
+"""The visits, subjects and episodes tables, joined by id."""
 
 from collections.abc import Mapping
 from functools import cached_property
@@ -38,21 +38,34 @@ class Records:
     ) -> None:
         self.data, self.whole, self.ledger = data, whole, Ledger()
         self.unfiltered: list[Table] = []
+        self._has_visits = "visits" in sources
+        self._has_roll = bool(data.subjects or data.episodes)
         tables = {role: self._read(role, source, wanted) for role, source in sources.items()}
-        self.visits, self.subjects = tables["visits"], tables.get("subjects")
-        self.ids = self._distinct_ids(self.visits if self.subjects is None else self.subjects)
+        self.subjects = tables.get("subjects")
+        # The first table that there is says who the subjects are.
+        roles = [role for role in ("subjects", "episodes", "visits") if role in tables]
+        self._roll = tables[roles[0]]
+        self.ids = self._distinct_ids(self._roll)
         self.kept = np.ones(len(self.ids), bool)
         self.ledger.count("subjects", "found", "subjects", len(self.ids), always=True)
-        self.visits.subject = self._number(self.visits)
+        self._roll.subject = self._number(self._roll)
         if self.subjects is not None:
-            self._join(self.subjects)
+            self._roll = self.subjects = self._one_row_each(self.subjects)
+        tables |= {roles[0]: self._roll}
+        tables |= {role: self._join(role, tables[role], roles[0]) for role in roles[1:]}
+        self.tables, self.episodes = [tables[role] for role in roles], tables.get("episodes")
+        self.visits = tables.get("visits", self.tables[-1])
 
     def table_for(self, text: str) -> Table:
-        """Where a subject-level value is read: the subjects table, if it has the columns."""
-        if self.subjects is None:
-            return self.visits
-        held = {name for name in possible_columns(text) if self.visits.find(name)}
-        return self.subjects if all(map(self.subjects.find, held)) else self.visits
+        """Where a subject-level value is read: the first table that has the columns."""
+        held = {x for x in possible_columns(text) if any(table.find(x) for table in self.tables)}
+        return next((table for table in self.tables if all(map(table.find, held))), self.visits)
+
+    def visit_times(self) -> Values:
+        """A study with no marker need have none."""
+        if self.data.time is None or not self._has_visits:
+            return Values(np.zeros(len(self.visits)), np.zeros(len(self.visits), bool))
+        return self.times(self.visits, self.data.time, "data.time")
 
     def times(self, table: Table, text: str, key: str, endless: bool = False) -> Values:
         """Elapsed times in the study's unit, from numbers or dates. If `endless`, Inf is one."""
@@ -111,8 +124,8 @@ class Records:
     def refuse_subjects(self, table: Table, bad: Mask, column: str, what: str, remedy: str) -> None:
         """Report each subject at its first row."""
         if bad.any():
-            if self.subjects is not None and not self.any_row(table.subject)[bad].all():
-                table = self.subjects  # Only there does a subject without visits have a row.
+            if not self.any_row(table.subject)[bad].all():
+                table = self._roll  # Only there does every subject have a row.
             first = ~pd.Series(table.subject).duplicated().to_numpy()
             self.refuse_rows(table, bad[table.subject] & first, column, what, remedy)
 
@@ -124,7 +137,13 @@ class Records:
             remedy = f"Correct it, or leave such values out with `data.rules.{rule}: drop`."
             self.refuse_rows(self.visits, bad, column, what, remedy)
 
-    def drop_subjects(self, table: Table, rule: str, bad: Mask, column: str, what: str) -> None:
+    def drop_owners(self, table: Table, rule: str, rows: Mask, column: str, what: str) -> None:
+        """As `drop_subjects`, for the subjects of these rows, which a refusal names."""
+        self.drop_subjects(table, rule, self.any_row(table.subject[rows]), column, what, rows)
+
+    def drop_subjects(
+        self, table: Table, rule: str, bad: Mask, column: str, what: str, rows: Mask | None = None
+    ) -> None:
         """Leave these subjects out if the study's rule says so, and else refuse them."""
         bad = bad & self.kept
         if getattr(self.data.rules, rule) == "drop":
@@ -132,7 +151,10 @@ class Records:
             self.kept &= ~bad
         else:
             remedy = f"Correct it, or leave such subjects out with `data.rules.{rule}: drop`."
-            self.refuse_subjects(table, bad, column, what, remedy)
+            if rows is None:
+                self.refuse_subjects(table, bad, column, what, remedy)
+            else:
+                self.refuse_rows(table, rows & bad[table.subject], column, what, remedy)
 
     def note(self, part: str, what: str, unit: str, subjects: Indices) -> None:
         """Count rows or subjects, given the subject of each."""
@@ -168,7 +190,7 @@ class Records:
         summary = ids.spread(ids.texts.str.lower().str.rstrip(":").isin(_SUMMARY_ROWS), False)
         ids.refuse(summary, "marks a row of totals, not a subject", "Delete the row.")
         table = table.take(~ids.spoiled)
-        if not len(table) and (self.whole or role == "subjects" or not self.data.subjects):
+        if not len(table) and (self.whole or role == "subjects" or not self._has_roll):
             refuse(self.ledger.problems or [f"{table.origin.name}: {empty}"])
         return table
 
@@ -187,30 +209,35 @@ class Records:
         column = table.column(self.data.id, "data.id")
         return column.spread(pd.Index(self.ids).get_indexer(column.texts), -1)
 
-    def _join(self, subjects: Table) -> None:
-        numbers = self._number(subjects)
+    def _one_row_each(self, subjects: Table) -> Table:
         subjects.column(self.data.id, "data.id").refuse(
-            pd.Series(numbers).duplicated(keep=False).to_numpy(),
+            pd.Series(subjects.subject).duplicated(keep=False).to_numpy(),
             "is a repeated id",
-            "Keep one row for each subject, or choose rows with data.subjects_where.",
+            "Keep one row for each subject, or choose rows with data.subjects_where. "
+            "Start-stop rows go in data.episodes.",
         )
-        self.subjects = subjects.take(np.unique(numbers, return_index=True)[1])
-        self.subjects.subject = np.arange(len(self.ids))
-        matched = self.visits.subject >= 0
-        ids = self.visits.column(self.data.id, "data.id")
+        table = subjects.take(np.unique(subjects.subject, return_index=True)[1])
+        table.subject = np.arange(len(self.ids))
+        return table
+
+    def _join(self, role: str, table: Table, roll: str) -> Table:
+        subject = self._number(table)
+        matched, ids = subject >= 0, table.column(self.data.id, "data.id")
         if self.data.rules.unmatched_id == "refuse":
             ids.refuse(
                 ~matched,
-                f"is not an id in {subjects.origin.name}",
+                f"is not an id in {self._roll.origin.name}",
                 "Ids are labels, so 007 is not 7. Correct them, or leave these rows out with "
                 "`data.rules.unmatched_id: drop`.",
             )
         elif not matched.all():
             lost = tuple(sorted(ids.texts.iloc[np.unique(ids.codes[~matched])]))
-            what = "left out: the id is not in the subjects table"
-            self.ledger.counts.append(Count("visits", what, "rows", int((~matched).sum()), lost))
-        subject = self.visits.subject[matched]
-        self.visits = self.visits.take(matched)
-        self.visits.subject, self.visits.joined = subject, self.subjects.take(subject)
-        unseen = np.flatnonzero(~self.any_row(subject))
-        self.note("subjects", "with no row in the visits table", "subjects", unseen)
+            what = f"left out: the id is not in the {roll} table"
+            self.ledger.counts.append(Count(role, what, "rows", int((~matched).sum()), lost))
+        table = table.take(matched)
+        table.subject = subject[matched]
+        if self.subjects is not None:
+            table.joined = self.subjects.take(table.subject)
+        unseen = np.flatnonzero(~self.any_row(table.subject))
+        self.note("subjects", f"with no row in the {role} table", "subjects", unseen)
+        return table

@@ -11,7 +11,7 @@ from jointdyn.files import sha256
 from jointdyn.study.formulas import covariate_names, formula_names
 from jointdyn.study.messages import nearest
 from jointdyn.study.schema import Study
-from jointdyn.study.source import SIMULATED
+from jointdyn.study.source import SIMULATED, TABLES
 
 
 @dataclass(frozen=True)
@@ -24,8 +24,8 @@ class RawFile:
     sha256: str | None = None
 
 
-def _public(repository: str, commit: str, name: str, digest: str) -> RawFile:
-    url = f"https://raw.githubusercontent.com/{repository}/{commit}/data/{name}"
+def _public(repository: str, commit: str, name: str, digest: str, folder: str = "data") -> RawFile:
+    url = f"https://raw.githubusercontent.com/{repository}/{commit}/{folder}/{name}"
     return RawFile(name, url=url, sha256=digest)
 
 
@@ -92,6 +92,32 @@ DATASETS = {
         "cdata.rda",
         "9aa0c6673a974501124be85ee77e8db874dbd579357007af62e6c80f4b317c65",
     ),
+    "readmission": _public(
+        "cran/frailtypack",
+        "44379eb6283166f39be814b9fe733ce22362cc4a",
+        "readmission.rda",
+        "d32fa3a2145db2bcdb12119410785a3797f60a97b3b74b50f5047bed29a1a4ed",
+    ),
+    "stanford_heart": _public(
+        "cran/survival",
+        "e4f35ec7d7d7da14bf678a48c4304bb57d7047bb",
+        "heart.rda",
+        "891548eaf8b238e619bec29f646de3eb55a91140b3f0385b93e92892a58af0a3",
+    ),
+    "ebmt3": _public(
+        "cran/mstate",
+        "baf114621e4e5a388476c5d66215ece82a953af9",
+        "ebmt3.RData",
+        "e5ea08a4cd8a7b8467148543651e7929f398869771bacefffc8c23fb4fcbee5f",
+    ),
+    # Simulated by the authors of the R package JMstateModel.
+    "illness_death": _public(
+        "LoicFerrer/JMstateModel",
+        "522c727980729aa182f296a5308272f9084bb614",
+        "data.RData",
+        "e2b1cc8c3ec4bfd262673d285e4d28d94d6fe2a769533b76895783624beda602",
+        "Example",
+    ),
 }
 
 # Every key of a marker or the event that preparation reads: first those that name columns.
@@ -102,17 +128,19 @@ _MARKER_KEYS = {
     *_MARKER_COLUMNS,
     *("name", "transform", "standardise", "outcome", "mean", "at_limit", "beyond_limit"),
 }
-_EVENT_COLUMNS = ("time", "status", "lower", "upper", "entry", "first_decrease")
+_EVENT_COLUMNS = ("time", "status", "lower", "upper", "entry", "first_decrease", "start", "state")
 _EVENT_KEYS = {
     *_EVENT_COLUMNS,
+    "recurrent",
     *("terminal", "decrease_from", "decrease_fraction", "decrease_every", "decrease_permuted"),
 }
 
 
 def raw_files(study: Study) -> dict[str, RawFile]:
-    """The files behind `visits` and `subjects`. A simulated table has none."""
+    """The files behind the tables. A simulated table has none."""
     files = {}
-    for role, source in (("visits", study.data.visits), ("subjects", study.data.subjects)):
+    for role in TABLES:
+        source = getattr(study.data, role)
         if source is None or source == SIMULATED:
             continue
         if source.startswith("dataset:"):
@@ -159,7 +187,7 @@ def event_covariates(study: Study) -> dict[str, bool]:
 def column_texts(study: Study) -> list[str]:
     """Each column or expression that the study reads, besides its covariates."""
     data, event = study.data, study.event
-    texts = [data.id, data.time, data.start, data.visits_where, data.subjects_where]
+    texts = [data.id, data.time, data.start, *(getattr(data, f"{role}_where") for role in TABLES)]
     texts += [getattr(marker, key) for marker in study.markers for key in _MARKER_COLUMNS]
     texts += [getattr(marker, key) for marker in study.markers for key in marker.family.column_keys]
     if event is not None:

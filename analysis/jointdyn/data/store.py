@@ -16,8 +16,9 @@ from jointdyn.data.trial import Count, Scaling, Trial, episodes_of
 from jointdyn.errors import InputError
 from jointdyn.files import atomic, read_json, write_json
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _WHOLE_NUMBERS = ("subject", "censoring", "transition")
+_STATES = ("state", "next_state")
 # About 10 digits: spreadsheets and SAS transport files change the last few of a number's 16.
 _BITS = 32
 
@@ -33,7 +34,7 @@ def save_trial(trial: Trial, folder: Path, *, simulated: bool = False) -> None:
     for name, rows in trial.measurements.items():
         _write_numbers(rows, folder / f"marker-{name}.csv")
     if trial.episodes is not None:
-        _write_numbers(trial.episodes, folder / "events.csv")
+        _write_numbers(_coded(trial.episodes), folder / "events.csv")
     write_json(folder / "cautions.json", {"cautions": list(trial.cautions)})
     counts = counts_table(trial)
     export_csv(counts, folder / "counts.csv", simulated=simulated)
@@ -49,6 +50,8 @@ def save_trial(trial: Trial, folder: Path, *, simulated: bool = False) -> None:
         "simulated": simulated,
         "markers": list(trial.measurements),
         "has_events": trial.episodes is not None,
+        "has_histories": trial.has_histories,
+        "states": _states(trial),
         "scalings": {name: asdict(scaling) for name, scaling in trial.scalings.items()},
         "counts": counts.to_dict("records"),
         "conditions": trial.conditions,
@@ -71,6 +74,9 @@ def load_trial(folder: Path) -> Trial:
     episodes = _read_numbers(folder / "events.csv") if content["has_events"] else None
     if episodes is not None and content["format_version"] == 1:
         episodes = episodes_of(episodes)  # That format had a row a subject.
+    if episodes is not None and (states := content.get("states")):
+        for key in _STATES:
+            episodes[key] = pd.Categorical.from_codes(episodes[key].to_numpy(int), states)
     return Trial(
         np.array(content["ids"], dtype=str),
         pd.DataFrame(covariates, index=pd.RangeIndex(len(content["ids"]))),
@@ -80,6 +86,7 @@ def load_trial(folder: Path) -> Trial:
         tuple(Count(**count) for count in content["counts"]),
         tuple(read_cautions(folder)),
         content.get("conditions", {}),
+        content.get("has_histories", False),
     )
 
 
@@ -110,9 +117,19 @@ def data_digest(trial: Trial) -> str:
             digest.update(_rounded(rows[further]))
     if trial.events is not None:
         digest.update(_rounded(trial.events))
-    if trial.episodes is not None and len(trial.episodes) > len(trial):
-        digest.update(_rounded(trial.episodes))
+    if trial.episodes is not None and (len(trial.episodes) > len(trial) or trial.has_histories):
+        digest.update(_rounded(_coded(trial.episodes)) + "\n".join(_states(trial)).encode())
     return digest.hexdigest()
+
+
+def _states(trial: Trial) -> list[str]:
+    if trial.episodes is None or "state" not in trial.episodes:
+        return []
+    return list(trial.episodes["state"].cat.categories)
+
+
+def _coded(episodes: pd.DataFrame) -> pd.DataFrame:
+    return episodes.assign(**{key: episodes[key].cat.codes for key in _STATES if key in episodes})
 
 
 def _rounded(numbers: pd.DataFrame | pd.Series) -> bytes:

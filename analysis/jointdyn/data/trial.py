@@ -44,9 +44,13 @@ class Trial:
         `transition` is 0 if none ended it, else 1, 2, ... in the order of `event.causes`.
         It is known not to have come by `free_until`, which is `stop` unless it is only known
         to lie in an interval. Every subject has a row, and the first `start` is their entry.
+        With states, `state` is the one at risk, and `next_state` the one that the transition
+        leads to: none, if that ends follow-up. Both are categoricals of the states at risk.
     counts: every row and subject that was kept or left out.
     cautions: what is odd but can be fitted, in sentences that name no subject and no value.
     conditions: for each condition that chose or read rows, whether aggregate files may show it.
+    has_histories: whether a subject may have several events. With recurrences, the last episode
+        may have no length: follow-up ended while the subject was not at risk of one.
     """
 
     ids: NDArray[np.str_]
@@ -57,6 +61,7 @@ class Trial:
     counts: tuple[Count, ...] = ()
     cautions: tuple[str, ...] = ()
     conditions: dict[str, bool] = field(default_factory=dict)
+    has_histories: bool = False
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -66,9 +71,9 @@ class Trial:
         """A row a subject: their `entry`, and their last episode's end in (`lower`, `upper`].
 
         Exact: lower == upper. Right-censored: upper is infinite. Left-censored: lower is 0.
-        `cause` is the transition.
+        `cause` is the transition. There is none if a subject may have several events.
         """
-        if self.episodes is None:
+        if self.episodes is None or self.has_histories:
             return None
         first = self.episodes.drop_duplicates("subject")
         last = self.episodes.drop_duplicates("subject", keep="last")
@@ -80,6 +85,14 @@ class Trial:
                 "cause": last["transition"].to_numpy(),
             }
         )
+
+    @property
+    def next_states(self) -> dict[tuple[str, int], str | None]:
+        """Where each cause that was seen to end a state leads. None ends follow-up."""
+        assert self.episodes is not None
+        seen = self.episodes[self.episodes["transition"] > 0].sort_values(["state", "transition"])
+        rows = zip(seen["state"], seen["transition"], seen["next_state"], strict=True)
+        return {(state, int(cause)): None if pd.isna(to) else to for state, cause, to in rows}
 
     def valued(self, marker: str) -> pd.DataFrame:
         """The measurements that have a value on the modelled scale, and so bear on the mean."""
@@ -96,15 +109,15 @@ class Trial:
         measurements = {name: rows_of(table) for name, table in self.measurements.items()}
         episodes = None if self.episodes is None else rows_of(self.episodes)
         covariates = self.covariates.iloc[subjects].reset_index(drop=True)
-        ids, scalings = self.ids[subjects], self.scalings
-        return Trial(ids, covariates, measurements, episodes, scalings, conditions=self.conditions)
+        tables = self.ids[subjects], covariates, measurements, episodes
+        return Trial(*tables, self.scalings, (), (), self.conditions, self.has_histories)
 
 
 def episodes_of(events: pd.DataFrame) -> pd.DataFrame:
-    """One episode for each row of a table like `Trial.events`."""
+    """One episode for each row of a table like `Trial.events`, which may name its `subject`."""
     entry, lower, upper = (events[key].to_numpy(float) for key in ("entry", "lower", "upper"))
     cause = events["cause"].to_numpy(np.int64)
-    return pd.DataFrame(
+    episodes = pd.DataFrame(
         {
             "subject": np.arange(len(events)),
             "start": entry,
@@ -113,6 +126,8 @@ def episodes_of(events: pd.DataFrame) -> pd.DataFrame:
             "free_until": lower,
         }
     )
+    stated = events.filter(["subject", "stop", "state", "next_state"]).reset_index(drop=True)
+    return episodes.assign(**{str(name): column for name, column in stated.items()})
 
 
 def covariates_at(

@@ -12,7 +12,7 @@ def usable_rows(
     records: Records, part: str, measured: Mask, time: Values, ends: Floats | None
 ) -> Mask:
     """The measured rows that stay. `ends` is each subject's terminal event time, or infinite."""
-    subject, column = records.visits.subject, records.data.time
+    subject, column = records.visits.subject, str(records.data.time)
     records.ledger.count(
         part, "left out with their subject", "rows", int((measured & ~records.kept[subject]).sum())
     )

@@ -49,7 +49,7 @@ def conditions_in(settings: dict[str, Any]) -> list[str]:
 
 def table_role(key: str) -> str | None:
     """The table whose path this key gives."""
-    found = re.search(r"\.data\.(visits|subjects)$", key)
+    found = re.search(r"\.data\.(visits|subjects|episodes)$", key)
     return found[1] if found else None
 
 

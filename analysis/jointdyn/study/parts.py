@@ -110,6 +110,10 @@ class Event(_EventKeys):
     decrease_permuted: bool = False
     entry: str | None = None
     terminal: bool | None = None
+    # With several rows a subject, each is at risk over (`start`, `time`].
+    start: str | None = None
+    recurrent: list[str] = Field(default_factory=list)
+    state: str | None = None
 
     model: _Model
     covariates: str = "1"
@@ -145,6 +149,16 @@ class Event(_EventKeys):
         elif self.decrease_from != "confirmed":
             found["decrease_fraction"] = "only `decrease_from: confirmed` uses it"
         return found
+
+    @property
+    def has_states(self) -> bool:
+        """Whether each episode has a state at risk, which a cause leads out of."""
+        return self.state is not None
+
+    @property
+    def has_histories(self) -> bool:
+        """Whether a subject may have several events."""
+        return self.has_states or bool(self.recurrent)
 
     @property
     def ends_visits(self) -> bool:

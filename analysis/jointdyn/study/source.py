@@ -16,6 +16,7 @@ DAYS_IN: dict[str, float] = {
     "year": 365.25,
 }
 SIMULATED = "simulated"
+TABLES = ("visits", "subjects", "episodes")
 
 
 class Rules(Section):
@@ -34,18 +35,21 @@ class Rules(Section):
 
 
 class Data(Section):
-    visits: str
+    visits: str | None = None
     subjects: str | None = None
+    episodes: str | None = None
     id: str
-    time: str
+    time: str | None = None
     time_unit: TimeUnit
     start: str | None = None
 
     # The sheet of a workbook or the object of an .rda file, and a condition on its rows.
     visits_table: str | None = None
     subjects_table: str | None = None
+    episodes_table: str | None = None
     visits_where: str | None = None
     subjects_where: str | None = None
+    episodes_where: str | None = None
 
     decimal: Literal["point", "comma"] | None = None
     date_order: Literal["dmy", "mdy", "ymd"] | None = None

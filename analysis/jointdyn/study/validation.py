@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from jointdyn.errors import InputError
 from jointdyn.study.approach import PLUGGING_IN, known_markers
 from jointdyn.study.association import is_whole, parse_term
+from jointdyn.study.episodes import table_problems
 from jointdyn.study.formulas import formula_names
 from jointdyn.study.messages import nearest
 from jointdyn.study.parts import Event, Marker, variables_of
@@ -38,6 +39,7 @@ def unsupported(study: Study) -> Iterator[str]:
     for index, marker in enumerate(study.markers):
         yield from _marker_name(marker, study.markers[:index])
         yield from (f"{marker.name}.{problem}" for problem in _marker(marker, study))
+    yield from table_problems(study)
     if study.event:
         yield from (f"event.{problem}" for problem in _event_times(study.event))
         yield from (f"event.{problem}" for problem in _event_model(study.event))
@@ -177,7 +179,7 @@ def _event_times(event: Event) -> Iterator[str]:
             f"or `first_decrease`. The file has {', '.join(given) or 'none of them'}."
         )
     if event.causes is not None:
-        if len(event.causes) < 2:
+        if len(event.causes) < 2 - event.has_histories:
             yield "causes: name two or more, or use `status` for a single one."
         for cause in event.causes:
             if not _IDENTIFIER.fullmatch(cause):

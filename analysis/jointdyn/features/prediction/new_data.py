@@ -35,6 +35,7 @@ def new_subjects(
     )
     if subjects is None:
         del stated["data.subjects_where"]
+    del stated["data.episodes_where"]
     refuse(
         f"{key} may name subjects, so bundles and fits of jointdyn 0.2.0 do not hold it. To state "
         f"it again, {_how_to_give(key)}"

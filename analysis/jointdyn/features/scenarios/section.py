@@ -8,6 +8,7 @@ from jointdyn.errors import InputError
 from jointdyn.study.conditions import is_private, rewrite, withholding
 from jointdyn.study.messages import listing, refuse
 from jointdyn.study.schema import Study
+from jointdyn.study.source import TABLES
 from jointdyn.study.validation import FOLDER_NAME, unsupported
 from jointdyn.study.variants import MAX_FITS, Changes, fits, label_of, override, primary_fit
 
@@ -17,7 +18,7 @@ _OF_A_FIT = (
     *("time_scale", "priors", "sampler", "findings"),
 )
 # A name made from such a value would show a folder, or the subjects that a filter lists.
-_PRIVATE = ("data.visits", "data.subjects", "data.visits_where", "data.subjects_where")
+_PRIVATE = tuple(f"data.{role}{end}" for role in TABLES for end in ("", "_where"))
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,47 @@
+"""Which tables and keys describe a subject's events, and why the others do not go together."""
+
+from collections.abc import Iterator
+
+from jointdyn.study.messages import nearest
+from jointdyn.study.parts import Event
+from jointdyn.study.schema import Study
+from jointdyn.study.source import TABLES
+
+
+def table_problems(study: Study) -> Iterator[str]:
+    data, event = study.data, study.event
+    reads_visits = study.markers or (event and event.first_decrease)
+    if data.visits is None and reads_visits:
+        yield "data.visits: give the table of measurements, with a row for each visit."
+    elif not any(getattr(data, role) for role in TABLES):
+        yield "data: give a table in `subjects` or `episodes`."
+    if reads_visits and data.time is None:
+        yield "data.time: give the column of the visits' times."
+    if event is None:
+        return
+    yield from (f"event.{problem}" for problem in _episode_keys(event))
+    if data.episodes and event.start is None:
+        yield "event.start: data.episodes has start-stop rows, so name the column of their starts."
+    if event.start and not data.episodes and not data.is_simulated:
+        yield (
+            "event.start: it is a column of data.episodes. Give that table, which may be the same "
+            "file as data.visits. For one late start a subject, use event.entry."
+        )
+
+
+def _episode_keys(event: Event) -> Iterator[str]:
+    causes = event.causes or {}
+    if event.start and event.time is None:
+        yield "time: give the column in which each episode ends."
+    if event.start and event.entry:
+        yield "entry: a subject enters at their first `start`. Remove the key."
+    for key in ("recurrent", "state"):
+        if getattr(event, key) and event.start is None:
+            yield f"{key}: it needs several rows a subject. Give data.episodes and event.start."
+        elif getattr(event, key) and not causes:
+            yield f"{key}: name each kind of event in `causes`, in place of `status`."
+    for name in event.recurrent if causes else ():
+        if name not in causes:
+            yield f"recurrent: there is no cause {name!r}. {nearest(name, causes)}"
+    if event.recurrent and event.state:
+        yield "recurrent: with `state`, any transition may repeat. Remove one of the keys."
