@@ -23,7 +23,7 @@ DECAY = {"mean": "biexponential"}
         ("event", GENERAL | {"baseline": "spline"}, "needs proportional_hazards"),
         ("event", {"model": "general_hazard", "time_scale_covariates": "age"}, "is identified"),
         ("event", CAUSES | {"model": "accelerated_failure_time"}, "cause-specific hazards"),
-        ("event", CAUSES | {"time": None, "lower": "a", "upper": "b"}, "exact or right-censored"),
+        ("event", CAUSES | {"time": None, "lower": "a", "upper": "b"}, "last visit without it"),
         ("event", {"status": None}, "The file has time."),
         ("event", {"law": "dirichlet_process"}, "takes `baseline`"),
         ("event", {"decrease_from": "first"}, "only `first_decrease`"),

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from jointdyn.data.transitions import parts_on
 from jointdyn.data.trial import Trial
 from jointdyn.features.scenarios.section import scenarios
 from jointdyn.study.messages import listing
@@ -80,6 +81,9 @@ def _event(event: Event, trial: Trial) -> Iterator[str]:
         number = ((seen["state"] == state) & (seen["transition"] == cause)).sum()
         leads = "ends follow-up" if to is None else f"leads to {to!r}"
         yield f"  from {state!r}, {list(event.causes or ())[cause - 1]} {leads}: {number:,} times"
-    association = ", ".join(event.association) or "none"
-    yield f"  {event.part.summary}; covariates: {event.covariates}; association: {association}"
+    terms = {key: ", ".join(x) or "none" for key, x in event.associations.items()}
+    own = (x for x in (event.formulas | terms).items() if x[0].startswith(("cov", "assoc")))
+    yield "; ".join([f"  {event.part.summary}", *(f"{key}: {text}" for key, text in own)])
+    if event.has_histories:
+        yield from (f"  {part.name}: {part.transition.words}" for part in parts_on(event, trial))
     yield from (f"  {line}" for line in event.part.details())

@@ -10,8 +10,10 @@ from jointdyn.data.coding import Coding
 from jointdyn.data.courses import Course, spike_problems
 from jointdyn.data.grid import plain_name
 from jointdyn.data.ledger import Floats
+from jointdyn.data.transitions import transition_problems
 from jointdyn.data.trial import Trial, covariates_at
 from jointdyn.errors import InputError
+from jointdyn.model.events.base import Cause
 from jointdyn.study.approach import users_of
 from jointdyn.study.association import is_whole, parse_term
 from jointdyn.study.formulas import formula_names, is_added_slope, matched_names
@@ -36,13 +38,14 @@ def design_problems(study: Study, trial: Trial) -> list[str]:
         for marker in study.markers:
             problems += [*marker.family.data_problems(trial), *_unknown_effects(marker, codings)]
         if study.event and trial.episodes is not None:
-            problems += _sparse_causes(study.event, trial.episodes)
+            problems += [f"event.{why}" for why in transition_problems(study.event, trial)]
             problems += _bad_family_courses(study.event, study.markers, codings, trial)
             event = _on_means(study.event, study.markers)
-            for term in chain(*event.associations.values()):
+            for term in dict.fromkeys(chain(*event.associations.values())):
                 problems += _bad_association(event, term, codings, trial)
-            problems = problems or list(_collinear_associations(event, codings, trial))
-    return problems
+            for part in () if problems else event.parts:
+                problems += _collinear_associations(part, codings, trial)
+    return list(dict.fromkeys(problems))
 
 
 def _unknown_effects(marker: Marker, codings: Codings) -> Iterator[str]:
@@ -57,14 +60,15 @@ def _unknown_effects(marker: Marker, codings: Codings) -> Iterator[str]:
 def _bad_family_courses(
     event: Event, markers: list[Marker], codings: Codings, trial: Trial
 ) -> Iterator[str]:
-    taken = {parse_term(term)[1:]: term for term in event.association if is_whole(term)}
+    taken = {parse_term(term)[1:]: term for term in event.terms if is_whole(term)}
     for marker in markers:
         for name, curve in marker.family.curves.items():
             if not (term := taken.get((marker.name, name))):
                 continue
             if not curve.effect_names:
                 yield f"event: {term} needs a random effect, to tell it from the covariates' own."
-            if f"{marker.name}.{name}" in map(str.strip, event.association):
+            effect, stated = f"{marker.name}.{name}", event.associations.values()
+            if any(term in terms and effect in map(str.strip, terms) for terms in stated):
                 yield f"event: {term} already holds {marker.name}.{name}. Remove one."
             for key in (key for key in curve.formula_keys if (marker.name, key) in codings):
                 coding, end = codings[marker.name, key], _end(trial)
@@ -81,11 +85,7 @@ def _on_means(event: Event, markers: list[Marker]) -> Event:
         for marker in markers
         for name in (*marker.family.effect_names, *marker.family.curves)
     }
-    kept = {
-        key: [term for term in terms if parse_term(term) not in own]
-        for key, terms in event.associations.items()
-    }
-    return event.model_copy(update=kept)
+    return event.keeping(lambda term: parse_term(term) not in own)
 
 
 def _formulas(study: Study, trial: Trial, codings: Codings) -> Iterator[str]:
@@ -118,7 +118,7 @@ def _formulas(study: Study, trial: Trial, codings: Codings) -> Iterator[str]:
 
 def _reader(study: Study, marker: str) -> str | None:
     """What reads the marker's curve at other times than its own visits."""
-    terms = study.event.association if study.event else []
+    terms = study.event.terms if study.event else []
     readers = [term for term in terms if parse_term(term)[1:] == (marker, None)]
     readers += users_of(study, marker)
     readers += [f"`{key}`" for key in ("treatment", "prediction") if getattr(study, key)]
@@ -158,17 +158,18 @@ def _bad_association(event: Event, term: str, codings: Codings, trial: Trial) ->
             )
 
 
-def _collinear_associations(event: Event, codings: Codings, trial: Trial) -> Iterator[str]:
+def _collinear_associations(cause: Cause, codings: Codings, trial: Trial) -> Iterator[str]:
     """At arbitrary coefficients and effects, since a dependence that holds there always does.
 
     Only differences between subjects at one time count: the baseline takes up the rest.
     """
-    terms = {term: parse_term(term) for term in event.association}
+    terms = {term: parse_term(term) for term in cause.association}
     terms = {term: parsed for term, parsed in terms.items() if (parsed[1], "fixed") in codings}
     if all(kind == "effect" for kind, _, _ in terms.values()):
         return
     rng, end = np.random.default_rng(0), _end(trial)
-    own = codings["event", "covariates"]
+    keys = (key for key, formula in cause.event.formulas.items() if formula == cause.covariates)
+    own = codings.get(("event", next(keys, ""))) or Coding.learn("1", trial.covariates)
     # Twice over, so that effects differ between subjects with the same covariates.
     chosen = np.arange(len(trial)) if len(trial) <= 1000 else rng.permutation(len(trial))[:1000]
     table = trial.covariates.iloc[np.resize(chosen, max(2 * len(chosen), 200))]
@@ -200,12 +201,6 @@ def _collinear_associations(event: Event, codings: Codings, trial: Trial) -> Ite
                 f"event: {name} is {fault}, so its effect cannot be estimated. Remove a term, or "
                 f"let subjects' courses differ by adding to {terms[name][1]}.random, such as time."
             )
-
-
-def _sparse_causes(event: Event, episodes: pd.DataFrame) -> Iterator[str]:
-    for code, cause in enumerate(event.causes or ["the event"], 1):
-        times = episodes["stop"][episodes["transition"] == code].nunique()
-        yield from (f"event.{why}" for why in event.part.too_few(times, cause))
 
 
 def _tight(name: str) -> str:

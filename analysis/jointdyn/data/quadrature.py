@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 
-_NODES, _NODES_A_PIECE = 12, 4
+_NODES, _NODES_A_PIECE, _NODES_BETWEEN = 12, 4, 6
 
 
 def unit_rule(nodes: int, power: int = 2) -> tuple[Floats, Floats]:
@@ -17,19 +17,25 @@ def unit_rule(nodes: int, power: int = 2) -> tuple[Floats, Floats]:
     return root**power, weights / 2 * power * root ** (power - 1)
 
 
-def piece_rule(breaks: Sequence[float], resolution: float) -> tuple[Floats, Floats]:
-    count = round(resolution * (_NODES_A_PIECE if breaks else _NODES))
+def piece_rule(cuts: Floats, resolution: float) -> tuple[Floats, Floats]:
+    count = round(resolution * (_NODES_A_PIECE if cuts.shape[1] else _NODES))
     return unit_rule(count, 1 + max(int(resolution), 1))
 
 
+def between_rule(resolution: float) -> tuple[Floats, Floats]:
+    """Closer at both ends, where one hazard and then the next may start steeply."""
+    x, weights = unit_rule(round(resolution * _NODES_BETWEEN), 1)
+    return x * x * (3 - 2 * x), weights * 6 * x * (1 - x)
+
+
 def integral_points(
-    ends: Floats, breaks: Sequence[float], resolution: float
+    starts: Floats, ends: Floats, cuts: Floats, rule: tuple[Floats, Floats]
 ) -> tuple[Floats, Floats, Floats]:
-    """Nodes for the integrals from 0 to each end: the end's row, the time and the weight."""
-    edges = np.minimum(np.array([0, *breaks, np.inf]), ends[:, None])
+    """Nodes for each row's integral, by `rule` between its `cuts`: the row, time and weight."""
+    edges = np.sort(np.column_stack([starts, cuts, ends]).clip(starts[:, None], ends[:, None]))
     row, piece = np.nonzero(np.diff(edges) > 0)
     start, width = edges[row, piece, None], np.diff(edges)[row, piece, None]
-    nodes, weights = piece_rule(breaks, resolution)
+    nodes, weights = rule
     return np.repeat(row, len(nodes)), (start + width * nodes).ravel(), (width * weights).ravel()
 
 

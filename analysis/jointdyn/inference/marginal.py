@@ -15,7 +15,6 @@ import numpy as np
 from arviz_stats.base import array_stats
 from scipy import optimize, special, stats
 
-from jointdyn.data.trial import episodes_of
 from jointdyn.inference.target import Target
 from jointdyn.inference.whitening import Whitening
 from jointdyn.model.tensors import Array, Tree
@@ -129,8 +128,9 @@ class Integrator:
         if self.factors <= len(model.markers):
             # All that the markers' parts know of the event is that it had not come by entry.
             entered = None
-            if trial.events is not None and "entry" in self.target.data:
-                entered = episodes_of(trial.events.assign(lower=0.0, cause=0))
+            if trial.episodes is not None and "entry" in self.target.data:
+                first = trial.episodes.drop_duplicates("subject", ignore_index=True)
+                entered = first.assign(stop=first["start"], free_until=first["start"], transition=0)
             trial = replace(trial, episodes=entered)
         data = model.data(trial, self.target.resolution, with_entry=False)
         data["markers"] = dict(list(data["markers"].items())[: self.factors])

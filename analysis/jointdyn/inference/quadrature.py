@@ -35,7 +35,7 @@ _MOST_TERMS = 300_000
 def settle(target: Target, w: Array, effects: Array) -> tuple[Target, float]:
     """The target with rules that are fine enough at these draws, and the error that they leave."""
     errors = [0.0]
-    while any(cause.needs_quadrature for cause in target.model.causes):
+    while target.model.needs_quadrature:
         finer = target.on(target.trial, 2 * target.resolution)
         coarse, fine = target.natural(), finer.natural()
         change = np.array([fine(*at)[0] - coarse(*at)[0] for at in zip(w, effects, strict=True)])
@@ -132,7 +132,7 @@ class EntrySearch:
         """With its error. Probes are used where they spare most of the integrals over time."""
         best = direct = self._direct()
         finer = _doubled(direct)
-        if any(cause.needs_quadrature for cause in self.model.causes):
+        if self.model.needs_quadrature:
             most = _SHARES[0] * TOLERANCE
             probed = (replace(direct, probes=probes) for probes in _PROBES)
             cheaper = (rule for rule in probed if 2 * self._terms(rule) <= self._terms(direct))

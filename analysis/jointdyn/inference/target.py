@@ -164,7 +164,7 @@ class Target:
 
     @property
     def has_quadrature(self) -> bool:
-        return "entry" in self.data or any(cause.needs_quadrature for cause in self.model.causes)
+        return "entry" in self.data or self.model.needs_quadrature
 
     def _graph(self, build: Callable[..., Any], numbers: Tree) -> tuple[_Graph, list[Tensor]]:
         key = (build, *leaves(numbers))

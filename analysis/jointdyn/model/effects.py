@@ -38,9 +38,12 @@ class Effects(Part):
         self.labels = [effect.label for effect in effects]
         self.sd_names = [f"{effect.marker}.sd({effect.name})" for effect in effects]
         by_name = {marker.name: marker for marker in markers}
-        self._declare_sds(context, effects, [_factor(by_name[x.marker], x.name) for x in effects])
+        by = [_factor(by_name[x.marker], x.name) if x.marker in by_name else None for x in effects]
+        self._declare_sds(context, effects, by)
 
         apart = {marker.name for marker in markers if marker.effects == "independent"}
+        # A frailty that was correlated with a marker's effects would stand for an association.
+        apart |= {effect.marker for effect in effects} - by_name.keys()
         blocks = [x.label if x.marker in apart else "" if correlated else x.marker for x in effects]
         size = len(effects)
         self.pairs = [(i, j) for i in range(size) for j in range(i) if blocks[i] == blocks[j]]

@@ -108,6 +108,10 @@ class Evaluator:
         pairs = zip(self._log_survivals, designs, strict=True)
         return np.stack([function(p, effects, design) for function, design in pairs])
 
+    def log_survival(self, cause: int, p: Arrays, effects: Array, design: Tree) -> Array:
+        """For `causes[cause].survival_design`."""
+        return self._log_survivals[cause](p, effects, design)
+
     def log_hazard(self, cause: int, p: Arrays, effects: Array, design: Tree) -> Array:
         """For `causes[cause].hazard_design`."""
         return self._log_hazards[cause](p, effects, design)

@@ -12,6 +12,7 @@ from jointdyn.data.ranges import last_seen, shareable_facts
 from jointdyn.data.trial import Scaling, Trial
 from jointdyn.model.effects import ROOT, SD, Effects, normal_log_density
 from jointdyn.model.events.entry import EntryRule, entry_data, entry_term
+from jointdyn.model.events.frailty import FRAILTY
 from jointdyn.model.events.likelihood import EventModel
 from jointdyn.model.known import EstimatedCurve, KnownCurve, ObservedCurve, is_known
 from jointdyn.model.means.base import Curve
@@ -102,17 +103,20 @@ class JointModel:
         for marker in modelled_markers(study):
             self.markers[marker.name] = MarkerModel(context, marker, curves)
             curves[marker.name] = self.markers[marker.name].curve
+        event = modelled_event(study)
+        if event and any(cause.transition.frailty_loading for cause in event.parts):
+            context.effects.append(FRAILTY)
         self.effects = Effects(
             context,
             context.effects,
             modelled_markers(study),
             correlated=study.effects == "correlated",
         )
-        event = modelled_event(study)
         own = {x.name: x for m in self.markers.values() for x in m.family.curves.values()}
         self.event = EventModel(context, event, curves | own) if event else None
 
         self.causes = self.event.causes if self.event else []
+        self.needs_quadrature = bool(self.event and self.event.needs_quadrature)
         self.tailed = [marker for marker in self.markers.values() if marker.tail_effect]
         self.effect_labels = self.effects.labels + [str(m.tail_effect) for m in self.tailed]
         families = [marker.family for marker in self.markers.values()]
@@ -140,15 +144,16 @@ class JointModel:
         group = self.effects.groups(trial.covariates)
         if self.effects.factors:
             data["group"] = group
-        if self.event and trial.events is not None:
+        if self.event and trial.episodes is not None:
             data["event"] = self.event.data(trial, resolution)
         return data | self.entry_data(trial) if with_entry else data
 
     def entry_data(self, trial: Trial, rule: EntryRule | None = None) -> Tree:
         """What `entry_terms` needs, if anyone entered late."""
-        if not self.event or trial.events is None or not trial.events["entry"].any():
+        if not self.event or trial.episodes is None:
             return {}
-        entry = trial.events["entry"].to_numpy()
+        if not (entry := self.event.entries(trial)).any():
+            return {}
         covariates = self.with_observed(trial).covariates
         late = Rows.of(covariates, np.flatnonzero(entry), entry[entry > 0])
         group = self.effects.groups(late.covariates)
@@ -156,8 +161,9 @@ class JointModel:
 
     @property
     def shared(self) -> list[str]:
-        """The labels of the effects that the event depends on."""
-        return [x for x in self.effects.labels if any(x in part.depends_on for part in self.causes)]
+        """The labels of the effects that lasting until entry depends on."""
+        causes = self.event.first_exits if self.event else []
+        return [x for x in self.effects.labels if any(x in part.depends_on for part in causes)]
 
     def by_label(self, effects: Tensor) -> Tensors:
         return {label: effects[row] for row, label in enumerate(self.effect_labels)}
@@ -231,7 +237,7 @@ class JointModel:
             | {str(marker.tail_effect): 1.0}
             for marker in self.markers.values()
         ]
-        rows += [cause.loadings(p) for cause in self.causes]
+        rows += self.event.loadings(p) if self.event else []
         flat = [row.get(label, 0.0) for row in rows for label in self.effect_labels]
         entries = pt.stack([pt.as_tensor(entry, dtype="float64") for entry in flat])
         return entries.reshape((len(rows), len(self.effect_labels)))

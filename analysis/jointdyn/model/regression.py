@@ -20,11 +20,17 @@ _GRID_POINTS = 5
 
 @dataclass(frozen=True)
 class Rows:
-    """Where to evaluate a part: row j has `covariates[j]`, `time[j]` and effects `subject[j]`."""
+    """Where to evaluate a part: row j has `covariates[j]`, `time[j]` and effects `subject[j]`.
+
+    A baseline hazard's clock counts from `origin`, and a hazard is integrated over (`start`,
+    `time`]. All three are on the trial's time axis, and `start` is never before `origin`.
+    """
 
     covariates: pd.DataFrame
     subject: Array
     time: Array
+    origin: Array | float = 0.0
+    start: Array | float = 0.0
 
     @classmethod
     def of(cls, covariates: pd.DataFrame, subject: Array, time: Array) -> "Rows":
@@ -33,7 +39,22 @@ class Rows:
         return cls(covariates_at(covariates, subject, time), subject, time)
 
     def at(self, rows: Array, time: Array) -> "Rows":
-        return Rows(covariates_at(self.covariates, rows, time), self.subject[rows], time)
+        """These rows at other times, each starting at its origin."""
+        origin, table = self.origins[rows], covariates_at(self.covariates, rows, time)
+        return Rows(table, self.subject[rows], time, origin, origin)
+
+    @property
+    def origins(self) -> Array:
+        return np.broadcast_to(self.origin, len(self))
+
+    @property
+    def starts(self) -> Array:
+        return np.broadcast_to(self.start, len(self))
+
+    @property
+    def clock(self) -> Array:
+        """Rounding never brings it to 0 just after a later origin."""
+        return np.maximum(self.time - self.origin, 1e-16 * self.origin)
 
     def __len__(self) -> int:
         return len(self.subject)

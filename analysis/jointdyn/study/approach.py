@@ -29,11 +29,7 @@ def modelled_event(study: Study) -> Event | None:
     if study.event is None or study.approach in ("joint", "two_step"):
         return study.event
     shared = [] if study.approach == "separate" else [m.name for m in modelled_markers(study)]
-    kept = {
-        key: [term for term in terms if parse_term(term)[1] in shared]
-        for key, terms in study.event.associations.items()
-    }
-    return study.event.model_copy(update=kept)
+    return study.event.keeping(lambda term: parse_term(term)[1] in shared)
 
 
 def first_step(study: Study) -> Study:

@@ -19,7 +19,7 @@ def table_problems(study: Study) -> Iterator[str]:
         yield "data.time: give the column of the visits' times."
     if event is None:
         return
-    yield from (f"event.{problem}" for problem in _episode_keys(event))
+    yield from (f"event.{problem}" for problem in (*_episode_keys(event), *_history_keys(event)))
     if data.episodes and event.start is None:
         yield "event.start: data.episodes has start-stop rows, so name the column of their starts."
     if event.start and not data.episodes and not data.is_simulated:
@@ -45,3 +45,25 @@ def _episode_keys(event: Event) -> Iterator[str]:
             yield f"recurrent: there is no cause {name!r}. {nearest(name, causes)}"
     if event.recurrent and event.state:
         yield "recurrent: with `state`, any transition may repeat. Remove one of the keys."
+
+
+def _history_keys(event: Event) -> Iterator[str]:
+    causes = event.causes or {}
+    for name, key in event.by_transition.items():
+        state, _, cause = name.rpartition(".")
+        if not causes:
+            yield f"{key}: a mapping is by cause, and there are no `causes`. Give one value."
+        elif cause not in causes:
+            yield f"{key}: there is no cause {cause!r}. {nearest(cause, causes)}"
+        elif state and not event.has_states:
+            yield f"{key}: {name!r} names a state, and there is no `state`. Write {cause}."
+    if not event.has_histories:
+        remedy = "Give `recurrent` or `state`, or remove the key."
+        if event.frailty:
+            yield f"frailty: one event a subject says too little of a frailty. {remedy}"
+        if any(part.transition.on_gap_clock for part in event.parts):
+            yield f"clock: a gap clock restarts after an event, and none has a sequel. {remedy}"
+    if event.recurrent and event.lower:
+        yield "lower: recurrences need exact times. Remove the key."
+    elif event.lower and event.time and not event.start:
+        yield "lower: beside `time`, it is a column of data.episodes. Give that, and event.start."

@@ -1,5 +1,6 @@
 """The sections of a study file that choose the model: markers, the event and priors."""
 
+from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, FiniteFloat
@@ -7,11 +8,12 @@ from pydantic import Field, FiniteFloat
 from jointdyn.errors import InputError
 from jointdyn.model.events import EVENT_MODELS
 from jointdyn.model.events.base import Cause
+from jointdyn.model.events.transition import transitions_of
 from jointdyn.model.families import FAMILIES
 from jointdyn.model.families.base import Family
 from jointdyn.model.means import MEANS, TYPED
 from jointdyn.model.means.base import Curve
-from jointdyn.model.part import keys_of, keys_of_others, one_of
+from jointdyn.model.part import Facts, keys_of, keys_of_others, one_of
 from jointdyn.study.formulas import formula_names
 from jointdyn.study.section import Section
 
@@ -20,6 +22,7 @@ _MarkerKeys: Any = keys_of(FAMILIES, MEANS)
 _EventKeys: Any = keys_of(EVENT_MODELS)
 _Outcome: Any = one_of(FAMILIES)
 _Model: Any = one_of(EVENT_MODELS)
+_Clock = Literal["calendar", "gap"]
 # A number, or else a column.
 Limit = Annotated[FiniteFloat | str | None, Field(union_mode="left_to_right")]
 
@@ -116,14 +119,26 @@ class Event(_EventKeys):
     state: str | None = None
 
     model: _Model
-    covariates: str = "1"
-    association: list[str] = Field(default_factory=list)
+    frailty: bool = False
+    # These three may be mappings by `cause` or `state.cause`. Each part has its own value.
+    clock: _Clock | dict[str, _Clock] = "calendar"
+    covariates: str | dict[str, str] = "1"
+    association: list[str] | dict[str, list[str]] = Field(default_factory=list)
+
+    @property
+    def by_transition(self) -> dict[str, str]:
+        """Each name that those mappings use, with a key that uses it."""
+        stated = {key: getattr(self, key) for key in ("association", "covariates", "clock")}
+        return {name: key for key, x in stated.items() if isinstance(x, dict) for name in x}
+
+    def parts_given(self, facts: Facts) -> list[Cause]:
+        """The law of each transition of the fit that has these facts."""
+        return [EVENT_MODELS[self.model](self, one) for one in transitions_of(self, facts)]
 
     @property
     def parts(self) -> list[Cause]:
-        """The law of each cause."""
-        names = [f"event.{cause}" for cause in self.causes or ()] or ["event"]
-        return [EVENT_MODELS[self.model](self, name, at + 1) for at, name in enumerate(names)]
+        """The law of each cause, and of each transition that a key names."""
+        return self.parts_given({})
 
     @property
     def part(self) -> Cause:
@@ -132,11 +147,36 @@ class Event(_EventKeys):
 
     @property
     def formulas(self) -> dict[str, str]:
-        return {key: getattr(self, key) for key in self.part.formula_keys}
+        return self._by_key(self.part.formula_keys)
 
     @property
     def associations(self) -> dict[str, list[str]]:
-        return {key: getattr(self, key) for key in self.part.association_keys}
+        return self._by_key(self.part.association_keys)
+
+    def _by_key(self, keys: tuple[str, ...]) -> dict[str, Any]:
+        """A mapping gives a dotted key for each entry."""
+        found = {}
+        for key in keys:
+            stated = getattr(self, key)
+            entries = stated.items() if isinstance(stated, dict) else [(None, stated)]
+            found |= {f"{key}.{name}" if name else key: value for name, value in entries}
+        return found
+
+    @property
+    def terms(self) -> list[str]:
+        """Those of `association`, in any transition."""
+        return list(dict.fromkeys(term for part in self.parts for term in part.association))
+
+    def keeping(self, is_kept: Callable[[str], bool]) -> "Event":
+        """With only some of its association terms."""
+
+        def kept(stated: Any) -> Any:
+            if isinstance(stated, dict):
+                return {name: kept(terms) for name, terms in stated.items()}
+            return list(filter(is_kept, stated))
+
+        keys = self.part.association_keys
+        return self.model_copy(update={key: kept(getattr(self, key)) for key in keys})
 
     def idle_keys(self) -> dict[str, str]:
         """The keys that this event's model does not use, each with the reason."""

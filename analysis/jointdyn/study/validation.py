@@ -166,11 +166,16 @@ def _formulas(formulas: dict[str, str], timed: Sequence[str] = ()) -> Iterator[s
 
 def _event_times(event: Event) -> Iterator[str]:
     given = _stated(event, ("time", "status", "causes", "lower", "upper", "first_decrease"))
-    if event.causes is not None and {"lower", "upper", "first_decrease"} & set(given):
-        yield "causes: competing risks need exact or right-censored times. Give `time`."
+    if event.causes is not None and {"upper", "first_decrease"} & set(given):
+        yield (
+            "causes: give `time`, when the event was seen or follow-up ended. If it came between "
+            "visits, give the last visit without it in `lower`."
+        )
     elif given not in (
         ["time", "status"],
         ["time", "causes"],
+        ["time", "status", "lower"],
+        ["time", "causes", "lower"],
         ["lower", "upper"],
         ["first_decrease"],
     ):
@@ -188,7 +193,11 @@ def _event_times(event: Event) -> Iterator[str]:
 
 def _event_model(event: Event) -> Iterator[str]:
     yield from _formulas(event.formulas)
-    yield from event.part.problems({key: variables_of(x) for key, x in event.formulas.items()})
+    problems: list[str] = []
+    for part in event.parts:
+        formulas = event.formulas | {"covariates": part.covariates}
+        problems += part.problems({key: variables_of(x) for key, x in formulas.items()})
+    yield from dict.fromkeys(problems)
 
 
 def _associations(event: Event, markers: list[Marker]) -> Iterator[str]:

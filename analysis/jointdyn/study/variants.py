@@ -18,6 +18,7 @@ from jointdyn.study.validation import FOLDER_NAME, located, unsupported
 
 MAX_FITS = 256
 _FREE_MAPPINGS = ("parameters", "causes", "levels")
+_BY_TRANSITION = ("event.covariates.", "event.association.", "event.clock.")
 _ONE_FIT: dict[str, Any] = {"variants": {}, "primary": None, "scenarios": {}}
 
 Changes = Mapping[str, Any]
@@ -94,7 +95,8 @@ def _assign(mapping: dict[str, Any], key: str, value: Any, section: str) -> None
         if not isinstance(node[head], dict):
             raise InputError(f"{section}: in {key!r}, {head} has no keys of its own.")
         # The keys of these mappings are the user's, and may hold dots.
-        node, free = node[head], head in _FREE_MAPPINGS and not is_marker
+        free = (head in _FREE_MAPPINGS and not is_marker) or key[: -len(rest)] in _BY_TRANSITION
+        node = node[head]
         head, _, rest = (rest, "", "") if free else rest.partition(".")
     node[head] = value
 

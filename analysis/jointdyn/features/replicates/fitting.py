@@ -79,7 +79,7 @@ def _has_survival(model: JointModel) -> bool:
     """A naive fit's course needs measured covariates, and the reference subject has none."""
     if (event := modelled_event(model.study)) is None:
         return False
-    of_course = any(parse_term(term)[0] != "effect" for term in event.association)
+    of_course = any(parse_term(term)[0] != "effect" for term in event.terms)
     return not (of_course and model.study.approach == "naive")
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from jointdyn.model.events.transition import Transition
 from jointdyn.model.lazy import pt, regression
 from jointdyn.model.part import Facts, Maths, Part
 from jointdyn.study.association import is_whole, parse_term
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from jointdyn.model.means.base import Curve
     from jointdyn.model.parameters import Context
     from jointdyn.model.regression import Rows
-    from jointdyn.model.tensors import Tensor, Tensors, Tree
+    from jointdyn.model.tensors import Array, Tensor, Tensors, Tree
     from jointdyn.study.parts import Event
     from jointdyn.study.simulation import Simulation
 
@@ -40,8 +41,10 @@ class Cause(Part):
     # The keys of parameters that the data may not tell apart, which the checks then report.
     doubtful: tuple[str, ...] = ()
 
-    def __init__(self, event: Event, name: str, number: int) -> None:
-        self.event, self.name, self.number = event, name, number
+    def __init__(self, event: Event, transition: Transition) -> None:
+        self.event, self.transition, self.name = event, transition, transition.name
+        self.covariates: str = transition.setting(event.covariates, "1")
+        self.association: list[str] = transition.setting(event.association, [])
 
     @property
     def summary(self) -> str:
@@ -98,17 +101,32 @@ class Cause(Part):
         raise NotImplementedError
 
     def breaks(self) -> list[float]:
-        """Times at which the hazard jumps."""
+        """Times at which the hazard jumps, on a clock that starts at time 0."""
         return []
 
+    def cuts(self, origin: Array) -> Array:
+        """The same for clocks with these origins, a row for each."""
+        return np.tile(self.breaks(), (len(origin), 1))
+
     def survival_design(self, rows: Rows, resolution: float) -> Tree:
-        return self.hazard_design(rows)
+        design = self.hazard_design(rows)
+        if len(late := np.flatnonzero(rows.starts > rows.origin)):
+            design["since"] = [late, self.hazard_design(rows.at(late, rows.starts[late]))]
+        return design
 
     def hazard_design(self, rows: Rows) -> Tree:
         raise NotImplementedError
 
     def log_survival(self, p: Tensors, b: Tensors, design: Tree) -> Tensor:
-        """Minus this cause's cumulative hazard."""
+        """Minus this cause's cumulative hazard over each row's span."""
+        total = self.log_lasting(p, b, design)
+        if "since" not in design:
+            return total
+        late, earlier = design["since"]
+        return total[late].inc(-self.log_lasting(p, b, earlier))
+
+    def log_lasting(self, p: Tensors, b: Tensors, design: Tree) -> Tensor:
+        """The same from the clock's origin, in closed form, for a `hazard_design`."""
         raise NotImplementedError
 
     def log_hazard(self, p: Tensors, b: Tensors, design: Tree) -> Tensor:

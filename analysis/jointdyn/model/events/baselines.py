@@ -14,6 +14,7 @@ from jointdyn.study.priors import law
 
 if TYPE_CHECKING:
     from jointdyn.model.events.base import Predictor
+    from jointdyn.model.events.transition import Transition
     from jointdyn.model.parameters import Context
     from jointdyn.model.tensors import Array, Arrays, Tensor, Tensors
     from jointdyn.study.parts import Event
@@ -37,8 +38,8 @@ class Baseline(Part):
     form: str
     symbols: ClassVar[Mapping[str, str]]
 
-    def __init__(self, event: Event, name: str, number: int) -> None:
-        self.event, self.name, self.number = event, name, number
+    def __init__(self, event: Event, name: str, transition: Transition) -> None:
+        self.event, self.name, self.transition = event, name, transition
         self.prefix = f"{name}.baseline."
 
     def too_few(self, distinct_times: int, cause: str) -> Iterator[str]:

@@ -166,7 +166,7 @@ def _coordinates(event: EventModel, rows: Rows) -> Array:
     designs = [
         cause.hazard_design(rows.at(everyone, np.full(count, time)))
         for time in np.quantile(rows.time, [0.1, 0.5, 0.9])
-        for cause in event.causes
+        for cause in event.first_exits
     ]
     arrays = [np.asarray(array, float) for array in leaves(designs).values()]
     columns = [array.reshape(-1, count) for array in arrays if array.size % count == 0]

@@ -17,6 +17,7 @@ from jointdyn.study.priors import law
 
 if TYPE_CHECKING:
     from jointdyn.data.trial import Trial
+    from jointdyn.model.events.transition import Transition
     from jointdyn.model.means.base import Curve
     from jointdyn.model.parameters import Context
     from jointdyn.model.regression import Rows
@@ -85,8 +86,8 @@ class FailureTime(Cause):
     acts_on = "time"
     standardises_effects = True
 
-    def __init__(self, event: Event, name: str, number: int) -> None:
-        super().__init__(event, name, number)
+    def __init__(self, event: Event, transition: Transition) -> None:
+        super().__init__(event, transition)
         self.law = LAWS[event.law](event)
         self.inner = (self.law,)
 
@@ -106,10 +107,10 @@ class FailureTime(Cause):
             )
 
     def write(self, maths: Maths) -> None:
-        terms = self._terms(maths, "event.", self.event.association)
+        terms = self._terms(maths, "event.", self.association)
         maths.line(r"\log T_i =", [*terms, r"\varepsilon_i"])
         self.law.write(maths)
-        if not all(map(is_whole, self.event.association)):
+        if not all(map(is_whole, self.association)):
             maths.note("A tilde marks a random effect over its population SD.")
 
     def declare(self, context: Context, curves: dict[str, Curve]) -> None:
@@ -118,10 +119,8 @@ class FailureTime(Cause):
         self.is_centred = regression.declare_intercept(
             context, INTERCEPT, math.log(typical), 2, mean, "its value at average covariates"
         )
-        shared = association.features(
-            self.event.association, curves, context.effects, standardised=True
-        )
-        self.predictor = Predictor(context, "event.", self.event.covariates, shared, (1.0, 0.5))
+        shared = association.features(self.association, curves, context.effects, standardised=True)
+        self.predictor = Predictor(context, "event.", self.covariates, shared, (1.0, 0.5))
         context.scalar(SIGMA, law("lognormal", math.log(0.5), 0.5), "other", 0.7)
         self.depends_on = self.predictor.depends_on
         self.law.declare(context)
@@ -148,7 +147,7 @@ class FailureTime(Cause):
     def _error(self, p: Tensors, b: Tensors, design: Tree) -> Tensor:
         return design["log_time"] - self.predictor.value(p, b, design)
 
-    def log_survival(self, p: Tensors, b: Tensors, design: Tree) -> Tensor:
+    def log_lasting(self, p: Tensors, b: Tensors, design: Tree) -> Tensor:
         return self.law.log_survival(p, self._error(p, b, design))
 
     def log_hazard(self, p: Tensors, b: Tensors, design: Tree) -> Tensor:

@@ -12,15 +12,17 @@ from pydantic import Field
 from jointdyn.data.quadrature import integral_points, piece_rule
 from jointdyn.model.events import baselines, smooth_baselines
 from jointdyn.model.events.base import Cause, Predictor, sole_gains
+from jointdyn.model.events.frailty import Frailty
 from jointdyn.model.lazy import association, pd, pt, tensors
 from jointdyn.model.part import Facts, Fitted, Maths, Named, PartKeys, one_of
 from jointdyn.study.association import parse_term
 
 if TYPE_CHECKING:
+    from jointdyn.model.events.transition import Transition
     from jointdyn.model.means.base import Curve
     from jointdyn.model.parameters import Context
     from jointdyn.model.regression import Rows
-    from jointdyn.model.tensors import Tensor, Tensors, Tree
+    from jointdyn.model.tensors import Array, Tensor, Tensors, Tree
     from jointdyn.study.parts import Event
     from jointdyn.study.simulation import Simulation
 
@@ -46,12 +48,13 @@ class Hazard(Cause):
     chooses: ClassVar = {"baseline": BASELINES}
     acts_on = "hazard"
     is_tied = False
-    clock = "t"  # in LaTeX
+    stretch = ""  # of the baseline's time, in LaTeX
 
-    def __init__(self, event: Event, name: str, number: int) -> None:
-        super().__init__(event, name, number)
-        self.baseline = BASELINES[event.baseline](event, name, number)
-        self.inner = (self.baseline,)
+    def __init__(self, event: Event, transition: Transition) -> None:
+        super().__init__(event, transition)
+        self.baseline = BASELINES[event.baseline](event, self.name, transition)
+        self.frailty = Frailty(transition)
+        self.inner = (self.baseline, self.frailty)
         # The formula and the association of a.
         self.time_terms: tuple[str, list[str]] = ("1", [])
 
@@ -71,11 +74,16 @@ class Hazard(Cause):
         return self.baseline.for_simulation(design, facts)
 
     def write(self, maths: Maths) -> None:
-        maths.line(rf"h_i(t) = h_0({self.clock})\,\exp g_i")
+        clock = "u_i(t)" if self.transition.on_gap_clock else "t"
+        ratio = " + ".join(["g_i", *self.frailty.terms(maths)])
+        ratio = f"({ratio})" if self.frailty.depends_on else f" {ratio}"
+        maths.line(rf"h_i(t) = h_0({clock}{self.stretch})\,\exp{ratio}")
+        if self.transition.on_gap_clock:
+            maths.note("The clock <i>u</i> starts again after each of the subject's events.")
         self.baseline.write(maths)
-        maths.line("g_i =", self._terms(maths, f"{self.name}.", self.event.association))
+        maths.line("g_i =", self._terms(maths, f"{self.name}.", self.association))
         self._write_time_scale(maths)
-        if "time" in (parse_term(term)[2] for term in self.event.association + self.time_terms[1]):
+        if "time" in (parse_term(term)[2] for term in self.association + self.time_terms[1]):
             maths.note(
                 "A slope's random effect here includes any covariate-by-time terms of its marker."
             )
@@ -88,13 +96,14 @@ class Hazard(Cause):
             shared = association.features(terms, curves, context.effects)
             return Predictor(context, prefix, formula, shared, _PRIOR_SPREADS)
 
-        event = self.event
-        self.hazard_scale = predictor(f"{self.name}.", event.covariates, event.association)
+        self.hazard_scale = predictor(f"{self.name}.", self.covariates, self.association)
         self.time_scale = predictor(f"{self.name}.time_scale.", *self.time_terms)
         self.stretching = self.hazard_scale if self.is_tied else self.time_scale
         self.baseline.drift = self.hazard_scale.drift
         self.baseline.declare(context)
+        self.frailty.declare(context)
         self.depends_on = self.hazard_scale.depends_on + self.time_scale.depends_on
+        self.depends_on += self.frailty.depends_on
         self.needs_quadrature = (
             self.hazard_scale.varies_in_time or not self.baseline.has_closed_form
         )
@@ -108,11 +117,16 @@ class Hazard(Cause):
         return {"hazard": self.hazard_scale, "acceleration": self.time_scale}
 
     def breaks(self) -> list[float]:
+        return sorted(set(self.cuts(np.zeros(1))[0].tolist()))
+
+    def cuts(self, origin: Array) -> Array:
         kinks = [time for part in self.hazard_scale.features.values() for time in part.breaks]
-        return sorted({*self.baseline.breaks(), *kinks})
+        jumps = origin[:, None] + self.baseline.breaks()
+        return np.hstack([jumps, np.tile(kinks, (len(origin), 1))])
 
     def straighten(self, p: Tensors) -> Tensor:
-        return self.baseline.straighten(p) + self.baseline.share_spread(p, self.stretching)
+        own = self.baseline.straighten(p) + self.frailty.straighten(p)
+        return own + self.baseline.share_spread(p, self.stretching)
 
     def settle(self, p: Tensors) -> None:
         self.baseline.settle(p)
@@ -122,15 +136,17 @@ class Hazard(Cause):
 
     def hazard_design(self, rows: Rows) -> Tree:
         return {
-            "log_time": np.log(rows.time),
+            "log_time": np.log(rows.clock),
+            "frailty": self.frailty.design(rows),
             "hazard_scale": self.hazard_scale.design(rows),
             "time_scale": self.time_scale.design(rows),
-            "baseline": self.baseline.design(rows.time),
+            "baseline": self.baseline.design(rows.clock),
         }
 
     def _a_and_g(self, p: Tensors, b: Tensors, design: Tree) -> tuple[Tensor, Tensor]:
         g = self.hazard_scale.value(p, b, design["hazard_scale"])
-        return g if self.is_tied else self.time_scale.value(p, b, design["time_scale"]), g
+        a = g if self.is_tied else self.time_scale.value(p, b, design["time_scale"])
+        return a, g + self.frailty.value(p, b, design["frailty"])
 
     def log_hazard(self, p: Tensors, b: Tensors, design: Tree) -> Tensor:
         a, g = self._a_and_g(p, b, design)
@@ -138,19 +154,24 @@ class Hazard(Cause):
 
     def survival_design(self, rows: Rows, resolution: float) -> Tree:
         if not self.needs_quadrature:
-            return self.hazard_design(rows)
-        row, time, weight = integral_points(rows.time, self.breaks(), resolution)
+            return super().survival_design(rows, resolution)
+        cuts = self.cuts(rows.origins)
+        unit, share = piece_rule(cuts, resolution)
+        row, time, weight = integral_points(rows.starts, rows.time, cuts, (unit, share))
         nodes = self.hazard_design(rows.at(row, time))
         design = {"nodes": nodes, "row": row, "weight": weight, "log_time": np.log(rows.time)}
         if self.baseline.starts_as_power:
-            unit, share = piece_rule(self.breaks(), resolution)
-            design["start"] = [np.diff(row, prepend=-1) > 0, np.log(unit), share]
+            is_first = (np.diff(row, prepend=-1) > 0) & (rows.starts == rows.origin)[row]
+            design["start"] = [is_first, np.log(unit), share]
         return design
+
+    def log_lasting(self, p: Tensors, b: Tensors, design: Tree) -> Tensor:
+        a, g = self._a_and_g(p, b, design)
+        return -self.baseline.cumulative(p, design["log_time"] + a) * pt.exp(g - a)
 
     def log_survival(self, p: Tensors, b: Tensors, design: Tree) -> Tensor:
         if not self.needs_quadrature:
-            a, g = self._a_and_g(p, b, design)
-            return -self.baseline.cumulative(p, design["log_time"] + a) * pt.exp(g - a)
+            return super().log_survival(p, b, design)
         weight = design["weight"]
         if "start" in design:
             # No fixed rule suits every hazard that starts infinite, as t^(k - 1) with k < 1.
@@ -165,7 +186,7 @@ class Hazard(Cause):
     def loadings(self, p: Tensors) -> Tensors:
         steepness = self.baseline.steepness(p)
         stretching = [(label, gain * steepness) for label, gain in self.time_scale.gains(p)]
-        return sole_gains(self.hazard_scale.gains(p) + stretching)
+        return sole_gains(self.hazard_scale.gains(p) + stretching) | self.frailty.loadings(p)
 
     def tables(self, fitted: Fitted, rng: np.random.Generator) -> dict[str, pd.DataFrame]:
         """h0: the hazard with every covariate's column and every association at 0."""
@@ -196,10 +217,10 @@ class GeneralHazard(Hazard):
         time_scale_association: list[str] = Field(default_factory=list)
         tie_scales: bool = False
 
-    clock = r"t\,\exp a_i"
+    stretch = r"\,\exp a_i"
 
-    def __init__(self, event: Event, name: str, number: int) -> None:
-        super().__init__(event, name, number)
+    def __init__(self, event: Event, transition: Transition) -> None:
+        super().__init__(event, transition)
         self.is_tied = event.tie_scales
         if not self.is_tied:
             self.formula_keys += ("time_scale_covariates",)
@@ -220,7 +241,7 @@ class GeneralHazard(Hazard):
         baseline = self.event.baseline
         if why := self.baseline.why_unscaled:
             yield f"baseline: a {baseline} baseline {why}, so it needs proportional_hazards."
-        both = {*variables["covariates"], *self.event.association}
+        both = {*variables["covariates"], *self.association}
         both &= {*variables.get("time_scale_covariates", []), *self.time_terms[1]}
         if both and (why := self.baseline.why_one_scale):
             yield (

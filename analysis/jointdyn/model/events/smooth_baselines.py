@@ -56,8 +56,7 @@ class PenalisedBaseline(LevelBaseline):
         self.latent, self.without_truth = (self.terms,), (self.prefix, self.intercept)
 
         def learn(trial: Trial) -> dict[str, list[float]]:
-            assert trial.events is not None
-            times = trial.events["upper"][trial.events["cause"] == self.number].to_numpy()
+            times = self.transition.event_times(trial)
             count = self.event.knots or self.default_knots
             self.knots = self._place_knots(times, count, context)
             return {"knots": self.knots, **self._rotate(times)}

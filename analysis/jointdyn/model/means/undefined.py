@@ -38,7 +38,7 @@ def problems(curve: Expression, trial: Trial, study: Study) -> Iterator[str]:
         if end > 0 and not faults:
             faults += _not_finite(curve, trial, follow_up, "a time in the follow-up")
         yield from (f"mean: {fault}" for fault in faults or _far_off(curve, visits))
-    terms = map(parse_term, study.event.association if study.event else [])
+    terms = map(parse_term, study.event.terms if study.event else [])
     if ("slope", curve.name, None) in terms and "time" not in curve.names and not curve.drivers:
         yield f"mean: it does not change with time, so slope({curve.name}) is 0. Remove that term."
 
