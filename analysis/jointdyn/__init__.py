@@ -16,6 +16,7 @@ _PUBLIC = {
     "predict": "features.prediction.api",
     "accuracy": "features.prediction.api",
     "contrasts": "features.treatment.api",
+    "forecast": "features.forecast.api",
 }
 
 

@@ -5,6 +5,7 @@ from jointdyn.api import pymc_model as pymc_model
 from jointdyn.api import run as run
 from jointdyn.api import simulate as simulate
 from jointdyn.errors import InputError as InputError
+from jointdyn.features.forecast.api import forecast as forecast
 from jointdyn.features.prediction.api import accuracy as accuracy
 from jointdyn.features.prediction.api import predict as predict
 from jointdyn.features.treatment.api import contrasts as contrasts

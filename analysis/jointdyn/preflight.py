@@ -14,12 +14,13 @@ from jointdyn.data.sources import data_slice, raw_files
 from jointdyn.data.store import counts_table, data_digest
 from jointdyn.data.trial import Trial
 from jointdyn.errors import InputError
+from jointdyn.features.forecast.interim import Interim
 from jointdyn.features.replicates.validation import describe_designs, generating_models
 from jointdyn.features.scenarios.section import every_fit
 from jointdyn.features.treatment.arms import arms_of
 from jointdyn.study.messages import refuse
 from jointdyn.study.schema import Study
-from jointdyn.study.variants import override
+from jointdyn.study.variants import fits, override, primary_fit
 
 # So many that no fit is refused for one trial's bad luck.
 _CHECKED_SUBJECTS = 500
@@ -44,6 +45,8 @@ class Checked:
 
     def __repr__(self) -> str:
         lines = [*describe(self.study, self.trial), *describe_designs(self.study)]
+        if self.study.forecast and self.trial.calendar is not None:
+            lines += Interim(self.study, self.trial).describe()
         lines += [f"caution: {caution}" for caution in self.cautions]
         return "\n".join([*lines, f"data digest: {self.digest}"])
 
@@ -83,6 +86,11 @@ def check_study(study: Study, tables: Mapping[str, Given]) -> Checked:
     _check_curves(prepared)
     if study.treatment:
         arms_of(study.treatment, trials[_preparation(study)])
+    primary = fits(study)[primary_fit(study)]
+    if primary.forecast and primary.event:
+        interim = Interim(primary, trials[_preparation(primary)])
+        refuse(interim.problems())
+        cautions |= {caution: caution for caution in interim.cautions()}
     if any(fit.priors.parameters for fit, _ in prepared):
         _check_priors(prepared)
     return Checked(study, trials[_preparation(study)], tuple(cautions.values()))

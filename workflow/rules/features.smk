@@ -1,4 +1,4 @@
-# What the study's `treatment`, `prediction` and `scenarios` sections ask of the primary fit.
+# What the study's `treatment`, `forecast`, `prediction` and `scenarios` sections ask of the primary fit.
 
 
 rule arms:
@@ -68,6 +68,57 @@ rule contrast_figures:
 
 if STUDY.treatment:
     REPORTED += [*rules.arms.output, *rules.contrasts.output, *rules.contrast_figures.output]
+
+
+rule forecast:
+    """Play the cut trial forward, under its fit and under one without markers."""
+    input:
+        fit=f"<study>/fits/{PRIMARY}/posterior.nc",
+        data=trial_of_primary,
+        key=keyed(
+            FITS[PRIMARY],
+            reads=["seed", "forecast", "treatment.column", "treatment.reference"],
+            optional=True,
+            costly=True,
+        ),
+    output:
+        table=report(
+            "<study>/tables/forecast.csv", caption="../report/forecast.rst", category="Forecast"
+        ),
+        models="<study>/tables/forecast_models.csv",
+    log:
+        "<study>/logs/forecast/all.log",
+    benchmark:
+        "<timings>/forecast/all.tsv"
+    conda:
+        ENVIRONMENT
+    resources:
+        **REQUESTS,
+    script:
+        "../scripts/forecast.py"
+
+
+rule forecast_figures:
+    """Draw the count of events over calendar time."""
+    input:
+        forecast=rules.forecast.output.table,
+        key=keyed(FITS[PRIMARY], reads=["labels"], optional=True),
+    output:
+        "<study>/figures/forecast.png",
+    log:
+        "<study>/logs/forecast_figures/all.log",
+    benchmark:
+        "<timings>/forecast_figures/all.tsv"
+    conda:
+        ENVIRONMENT
+    resources:
+        **REQUESTS,
+    script:
+        "../scripts/forecast_figures.py"
+
+
+if FITS[PRIMARY].forecast:
+    REPORTED += [*rules.forecast.output, *rules.forecast_figures.output]
 
 
 rule fold:

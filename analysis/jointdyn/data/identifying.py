@@ -19,7 +19,7 @@ from jointdyn.study.syntax import parse, variables
 
 def judge_conditions(study: Study, tables: Collection[Table]) -> dict[str, bool]:
     """For each condition, whether aggregate files may show it. The tables are unfiltered."""
-    texts = conditions_in(study.model_dump(include={"data", "markers", "event"}))
+    texts = conditions_in(study.model_dump(include={"data", "markers", "event", "forecast"}))
     return {text: not any(_singles_out(t, study.data.id, text) for t in tables) for text in texts}
 
 

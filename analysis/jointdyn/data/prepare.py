@@ -23,6 +23,7 @@ from jointdyn.data.sources import baseline_columns, column_texts, locate, raw_fi
 from jointdyn.data.table import Source
 from jointdyn.data.trial import Scaling, Trial, episodes_of
 from jointdyn.errors import InputError
+from jointdyn.features.forecast.cut import Cut
 from jointdyn.study.formulas import covariate_names
 from jointdyn.study.messages import refuse
 from jointdyn.study.schema import Study
@@ -88,6 +89,7 @@ def _prepare(
     }
     data = _with_marker_levels(study)
     records = Records(data, sources, {*names, *used_columns(study)}, whole=scalings is None)
+    cut = Cut(records, study.forecast) if study.forecast and records.whole else None
     time = records.visit_times()
     covariates = read_covariates(records, names, time, kinds)
     event = study.event
@@ -95,6 +97,7 @@ def _prepare(
     if event is not None:
         if event.start is None:
             events = read_events(records, event, time, study.seed)
+            events = cut.censor(events) if cut else events
         elif records.episodes is None:
             raise InputError("data.episodes: event.start needs this table. Give it.")
         else:
@@ -127,7 +130,8 @@ def _prepare(
     notes = tuple(records.ledger.counts), tuple(records.ledger.cautions)
     conditions = judge_conditions(study, records.unfiltered) if records.whole else {}
     parts = records.ids[kept], covariates, measurements, episodes, dict(scalings)
-    return Trial(*parts, *notes, conditions, bool(event and event.has_histories))
+    calendar = events[["followed", "ongoing"]] if cut and events is not None else None
+    return Trial(*parts, *notes, conditions, bool(event and event.has_histories), calendar)
 
 
 def _with_marker_levels(study: Study) -> Data:

@@ -192,6 +192,7 @@ def column_texts(study: Study) -> list[str]:
     texts += [getattr(marker, key) for marker in study.markers for key in marker.family.column_keys]
     if event is not None:
         texts += [*(getattr(event, key) for key in _EVENT_COLUMNS), *(event.causes or {}).values()]
+    texts += [study.forecast.entered, study.forecast.ongoing] if study.forecast else []
     return [text for text in texts if isinstance(text, str)]
 
 
@@ -210,6 +211,8 @@ def data_slice(study: Study) -> dict[str, Any]:
         "covariates": baseline_columns(study),
         "event_covariates": event_covariates(study),
         "seed": study.seed if event and event.decrease_permuted else None,
+        "cut": study.forecast
+        and study.forecast.model_dump(include={"entered", "cutoff", "ongoing"}),
     }
 
 

@@ -57,6 +57,7 @@ def save_trial(trial: Trial, folder: Path, *, simulated: bool = False) -> None:
         "conditions": trial.conditions,
         "ids": trial.ids.tolist(),
         "covariates": covariates,
+        "calendar": None if trial.calendar is None else trial.calendar.to_dict("list"),
     }
     write_json(folder / "trial.json", content)
 
@@ -87,6 +88,7 @@ def load_trial(folder: Path) -> Trial:
         tuple(read_cautions(folder)),
         content.get("conditions", {}),
         content.get("has_histories", False),
+        pd.DataFrame(content["calendar"]) if content.get("calendar") else None,
     )
 
 

@@ -51,6 +51,8 @@ class Trial:
     conditions: for each condition that chose or read rows, whether aggregate files may show it.
     has_histories: whether a subject may have several events. With recurrences, the last episode
         may have no length: follow-up ended while the subject was not at risk of one.
+    calendar: if the trial was cut for a forecast, a row a subject: how long before the cutoff they
+        entered (`followed`), and whether they are `ongoing`.
     """
 
     ids: NDArray[np.str_]
@@ -62,6 +64,7 @@ class Trial:
     cautions: tuple[str, ...] = ()
     conditions: dict[str, bool] = field(default_factory=dict)
     has_histories: bool = False
+    calendar: pd.DataFrame | None = None
 
     def __len__(self) -> int:
         return len(self.ids)

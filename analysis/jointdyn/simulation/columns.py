@@ -91,7 +91,13 @@ def plain_study(study: Study) -> tuple[Study, list[str]]:
                 for name, text in event.causes.items()
             }
         event = event.model_copy(update=keys)
-    sections = {"data": study.data.model_copy(update=data), "markers": markers, "event": event}
+    sections: dict[str, Any] = {
+        "data": study.data.model_copy(update=data),
+        "markers": markers,
+        "event": event,
+    }
+    # A real trial's calendar is no part of one that is drawn from its model.
+    sections["forecast"] = study.forecast if study.data.is_simulated else None
     return study.model_copy(update=sections), changed
 
 

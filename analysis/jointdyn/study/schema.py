@@ -5,6 +5,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from jointdyn.features.calibration.section import Calibration
+from jointdyn.features.forecast.section import Forecast
 from jointdyn.features.prediction.section import Prediction
 from jointdyn.features.replicates.section import Replicates
 from jointdyn.features.treatment.section import Treatment
@@ -55,6 +56,7 @@ class Study(Section):
     calibration: Calibration | None = None
     prediction: Prediction | None = None
     treatment: Treatment | None = None
+    forecast: Forecast | None = None
     findings: Findings = Findings()
 
     @property

@@ -135,6 +135,7 @@ def _alone(study: Study, marker: Marker) -> Study:
         seed=study.seed,
         data=study.data,
         markers=[marker],
+        forecast=study.forecast,
         labels=study.labels,
         time_scale=study.fixed_time_scale,
         priors=study.priors.model_copy(update={"parameters": priors}),

@@ -1,0 +1,1 @@
+"""Forecasts of a running trial from an interim cut."""
