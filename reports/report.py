@@ -10,9 +10,10 @@
 
 # %% [markdown] tags=["notebook-only"]
 # The source of `report.html`. Each code cell shows its last expression, and a heading is left out
-# if all the code cells under it give nothing. Sentences that depend on the results are in the
-# templates: `findings.limits()` is the macro `limits` of `templates/findings.html.jinja`. To work
-# on this file as a notebook, name a results folder in the cell tagged `parameters`.
+# if all the code cells under it give nothing. One tagged `folded` starts closed.
+# Sentences that depend on the results are in the templates: `findings.limits()` is the macro
+# `limits` of `templates/findings.html.jinja`. To work on this file as a notebook, name a results
+# folder in the cell tagged `parameters`.
 
 # %%
 from jointdyn.features.scenarios.report import scenario_sections
@@ -43,21 +44,26 @@ data.outline() + findings.notices() + data.cautions() + data.withheld()
 # ## Findings
 
 # %%
+forest = "Each finding's median and 95% interval"
+forest += " in each fit. The primary fit is in bold." if len(report.fits) > 1 else "."
 join(
     [
+        treatment.in_words(),
         findings.statements(),
+        report.figure("forest", forest),
         findings.robustness(),
         scenarios.in_brief(),
         report.from_parts("findings"),
         comparison.in_brief(),
         checks.misfit_in_words(),
-        findings.verdicts(),
-        report.figure(
-            "forest",
-            "Each finding in each fit: medians and 95% intervals. The primary fit is in bold.",
-        ),
     ]
 )
+
+# %% [markdown] tags=["folded"]
+# ### How the verdicts were reached
+
+# %%
+findings.verdicts()
 
 # %% [markdown]
 # ### The published findings
@@ -65,11 +71,23 @@ join(
 # %%
 findings.published()
 
-# %% [markdown]
+# %% [markdown] tags=["folded"]
 # ### Limits
 
 # %%
 findings.limits()
+
+# %% [markdown]
+# ## Treatment effects
+
+# %%
+treatment.section() + treatment.coefficients()
+
+# %% [markdown] tags=["folded"]
+# ### The arms
+
+# %%
+treatment.arms()
 
 # %% [markdown]
 # ## Scenarios
@@ -78,18 +96,57 @@ findings.limits()
 scenarios.section()
 
 # %% [markdown]
-# ## Treatment effects
+# ## Estimates
 
 # %%
-treatment.section() + treatment.coefficients()
-
-# %% [markdown]
-# ### The arms
+report.figure(
+    "typical_course",
+    "The course of a subject with average covariates and random effects: median and 95% band.",
+)
 
 # %%
-treatment.arms()
+report.from_parts("estimates")
 
 # %% [markdown]
+# ### The event
+
+# %%
+estimates.ratios()
+
+# %% [markdown] tags=["folded"]
+# ### The baseline
+
+# %%
+join(
+    [
+        report.figure(
+            "baseline_hazards",
+            "The hazard with every term of the predictor at 0: median and 95% band.",
+        ),
+        estimates.identification(),
+        estimates.mixture(),
+    ]
+)
+
+# %% [markdown] tags=["folded"]
+# ### All parameters
+
+# %%
+estimates.parameters()
+
+# %% [markdown] tags=["folded"]
+# ### Against the truth
+
+# %%
+estimates.recovery()
+
+# %% [markdown]
+# ## Prediction
+
+# %%
+prediction.section()
+
+# %% [markdown] tags=["folded"]
 # ## Data
 
 # %%
@@ -106,7 +163,7 @@ join(
     ]
 )
 
-# %% [markdown]
+# %% [markdown] tags=["folded"]
 # ## Model
 
 # %%
@@ -126,53 +183,7 @@ model.design() + equations(report) + model.skew_laws()
     )
 )
 
-# %% [markdown]
-# ## Estimates
-
-# %%
-report.figure(
-    "typical_course",
-    "The course of a subject with average covariates and random effects: median and 95% band.",
-)
-
-# %%
-report.from_parts("estimates")
-
-# %% [markdown]
-# ### The event
-
-# %%
-join(
-    [
-        estimates.ratios(),
-        report.figure(
-            "baseline_hazards",
-            "The hazard with every term of the predictor at 0: median and 95% band.",
-        ),
-        estimates.identification(),
-        estimates.mixture(),
-    ]
-)
-
-# %% [markdown]
-# ### All parameters
-
-# %%
-estimates.parameters()
-
-# %% [markdown]
-# ### Against the truth
-
-# %%
-estimates.recovery()
-
-# %% [markdown]
-# ## Prediction
-
-# %%
-prediction.section()
-
-# %% [markdown]
+# %% [markdown] tags=["folded"]
 # ## Comparison
 #
 # The unit is the subject, with the random effects integrated out. The expected log predictive
@@ -204,7 +215,7 @@ comparison.evidence_in_words() + comparison.evidence()
 # %%
 comparison.courses()
 
-# %% [markdown]
+# %% [markdown] tags=["folded"]
 # ## Checks
 
 # %% [markdown]
@@ -282,7 +293,7 @@ checks.visual_checks()
 # %%
 checks.sensitivity()
 
-# %% [markdown]
+# %% [markdown] tags=["folded"]
 # ## Reporting checklist
 #
 # This list helps a reader to find things. It is no claim of regulatory compliance, and the report
@@ -291,7 +302,7 @@ checks.sensitivity()
 # %%
 audit.checklist()
 
-# %% [markdown]
+# %% [markdown] tags=["folded"]
 # ## Provenance
 
 # %%

@@ -2,12 +2,13 @@
 
 
 rule report:
-    """Write the report from whatever finished."""
+    """Write the report, and its methods and tables for Word, from whatever finished."""
     input:
         after=REPORTED,
         key=keyed(STUDY, settings=WHOLE_STUDY),
     output:
         report("<study>/report.html", caption="../report/report.rst", category="Report"),
+        [] if STUDY.replicates or STUDY.calibration else "<study>/manuscript.docx",
     log:
         "<study>/logs/report/all.log",
     benchmark:

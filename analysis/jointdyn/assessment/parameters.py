@@ -1,15 +1,21 @@
 """Population parameters, as readers and checks want them: ratios, identification and ranks."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from scipy import stats
 
 from jointdyn.assessment.tables import stack
-from jointdyn.assessment.wording import FROM_PRIOR, IDENTIFIED, IN_COMBINATION
+from jointdyn.assessment.wording import FROM_PRIOR, IDENTIFIED, IN_COMBINATION, doubling, units_of
 from jointdyn.inference.diagnostics import bands
 from jointdyn.inference.stored import Fit
+from jointdyn.model.association import Feature
+from jointdyn.model.joint import JointModel
 from jointdyn.model.parameters import Parameter
 from jointdyn.model.tensors import Array
+from jointdyn.study.association import is_whole
 
 # Of the posterior's interquartile range over the prior's, and of a multiple correlation.
 MAX_SPREAD_RATIO, MAX_CORRELATION = 0.5, 0.95
@@ -17,10 +23,7 @@ _RANK_BINS, _RANKED = 20, 6
 
 
 def ratios_table(fit: Fit) -> pd.DataFrame:
-    """What each term of the event multiplies by, when it rises by `per`.
-
-    That is 1 for a covariate, and for an association the power of ten nearest its spread.
-    """
+    """What each term of the event multiplies by for a `change`: `per`, as it is modelled."""
     rows = []
     for cause in fit.model.causes:
         for scale, predictor in cause.predictors().items():
@@ -30,15 +33,32 @@ def ratios_table(fit: Fit) -> pd.DataFrame:
             terms |= {key: feature.label for key, feature in predictor.features.items()}
             for parameter, term in terms.items():
                 feature = predictor.features.get(parameter)
-                per = 10.0 ** round(np.log10(feature.spread)) if feature else 1.0
-                draws = per * fit.draws(parameter).ravel()
+                if feature and cause.standardises_effects and not is_whole(term):
+                    change: dict[str, Any] = {"per": 1.0, "change": "1 SD"}
+                else:
+                    change = _change(fit.model, term, feature, covariates.columns.coding.levels)
+                draws = change["per"] * fit.draws(parameter).ravel()
                 about = {"parameter": parameter, "cause": cause.name, "term": term, "scale": scale}
-                kind = {"kind": "association" if feature else "covariate", "per": per}
+                about |= {"kind": "association" if feature else "covariate", "per": 1.0}
+                about |= {"change": "", "rise": np.nan, "against": ""} | change
                 with np.errstate(over="ignore"):
-                    rows.append(
-                        about | kind | bands(np.exp(draws)) | {"p_above_1": np.mean(draws > 0)}
-                    )
+                    rows.append(about | bands(np.exp(draws)) | {"p_above_1": np.mean(draws > 0)})
     return pd.DataFrame(rows)
+
+
+def _change(
+    model: JointModel, term: str, feature: Feature | None, levels: Mapping[str, list[Any]]
+) -> dict[str, Any]:
+    """A doubling, a level against the reference, or a round rise in the term's own units."""
+    units = units_of(model.study, term) if feature else None
+    unit = model.scalings[units.marker].scale if units else 1.0
+    if (feature or term.startswith(("log(", "log10("))) and (rise := doubling(model.study, term)):
+        return {"per": rise / unit, "change": "doubling", "rise": rise}
+    for factor, values in levels.items():
+        if any(term in (f"{factor}[{x}]", f"{factor[2:-1]}[{x}]") for x in values[1:]):
+            return {"per": 1.0, "change": "level", "against": str(values[0])}
+    rise = 10.0 ** round(np.log10(feature.spread * unit)) if feature else 1.0
+    return {"per": rise / unit, "change": "rise", "rise": rise}
 
 
 def identification_table(fit: Fit) -> pd.DataFrame:

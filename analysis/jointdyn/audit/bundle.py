@@ -114,4 +114,4 @@ def _render_report(folder: Path, records: dict[str, Record], study: dict[str, An
                 f"this jointdyn cannot write the report of results made by {report.version} "
                 f"with other code ({error!r}). Run the study again, or use that version."
             ) from None
-        shutil.copytree(out, folder, dirs_exist_ok=True)
+        shutil.copyfile(out / "report.html", folder / "report.html")

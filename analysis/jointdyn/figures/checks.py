@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from jointdyn.assessment.tables import stack
-from jointdyn.assessment.wording import cause_name
+from jointdyn.figures.scales import marker_axis
 from jointdyn.figures.sheet import (
     BLUE,
     COLOURS,
@@ -17,7 +17,9 @@ from jointdyn.figures.sheet import (
     time_label,
     wrapped,
 )
+from jointdyn.study.labels import capital
 from jointdyn.study.parts import Marker
+from jointdyn.study.schema import Study
 
 
 def nonparametric_curve(axes: Axes, rows: pd.DataFrame) -> None:
@@ -32,12 +34,10 @@ def nonparametric_curve(axes: Axes, rows: pd.DataFrame) -> None:
         )
 
 
-def curve_label(rows: pd.DataFrame) -> str:
-    return (
-        "Probability of no event yet"
-        if rows["quantity"].iloc[0] == "survival"
-        else "Cumulative incidence"
-    )
+def curve_label(study: Study, rows: pd.DataFrame) -> str:
+    if rows["quantity"].iloc[0] != "survival":
+        return "Cumulative incidence"
+    return wrapped(f"Probability of being free of {study.labels.event()}")
 
 
 def survival(sheet: Sheet, table: pd.DataFrame) -> None:
@@ -46,7 +46,7 @@ def survival(sheet: Sheet, table: pd.DataFrame) -> None:
         band(axes, rows["time"], rows, label="model, 95% band")
         nonparametric_curve(axes, rows)
     panels[0].set_ylim(0, 1.02 if table["quantity"].iloc[0] == "survival" else None)
-    figure.supylabel(curve_label(table))
+    figure.supylabel(curve_label(sheet.study, table))
     legend(figure)
     sheet.save("survival", figure, table)
 
@@ -67,7 +67,8 @@ def _by_fit_and_cause(sheet: Sheet, table: pd.DataFrame, sharey: bool) -> tuple:
     height = 3.2 if len(groups) == 1 else 2.2
     figure, panels = sheet.panels(len(groups), columns, height, sharex=True, sharey=sharey)
     for axes, rows in zip(panels, groups, strict=True):
-        names = [fit_label(rows)] * several_fits + [cause_name(rows["cause"].iloc[0])] * competing
+        cause = capital(sheet.study.labels.event(rows["cause"].iloc[0]))
+        names = [fit_label(rows)] * several_fits + [cause] * competing
         axes.set_title(wrapped(": ".join(names)))
     figure.supxlabel(time_label(sheet.study))
     return figure, panels, groups
@@ -118,12 +119,14 @@ def prior_predictions(
         )
         if reach > 50 * size:
             _squeezed_axis(axes, size, reach)
-        axes.set(ylabel=f"P({marker.name})" if marker.family.is_binary else marker.label)
+            axes.set_ylabel(wrapped(capital(sheet.study.labels.modelled(marker))))
+        else:
+            marker_axis(axes.yaxis, sheet.study, marker, "Share with" * marker.family.is_binary)
     for axes, rows in zip(panels[len(markers) :], causes, strict=True):
         _prior_bands(axes, rows)
         nonparametric_curve(axes, rows)
-        title = cause_name(rows["cause"].iloc[0]) if causes[1:] else ""
-        axes.set(ylabel=curve_label(rows), ylim=(-0.02, 1.02), title=title)
+        title = capital(sheet.study.labels.event(rows["cause"].iloc[0])) if causes[1:] else ""
+        axes.set(ylabel=curve_label(sheet.study, rows), ylim=(-0.02, 1.02), title=title)
     figure.supxlabel(time_label(sheet.study))
     legend(figure)
     sheet.save("prior_predictive", figure, stack([predicted, periods, events]))

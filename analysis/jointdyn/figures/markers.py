@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from jointdyn.assessment.tables import round_step, stack
+from jointdyn.figures.scales import axis_label, marker_axis, recorded_ticks
 from jointdyn.figures.sheet import (
     BLUE,
     GREEN,
@@ -19,7 +20,9 @@ from jointdyn.figures.sheet import (
     fit_label,
     legend,
     time_label,
+    wrapped,
 )
+from jointdyn.study.labels import capital
 from jointdyn.study.parts import Marker
 
 _MOST_LINES, _MOST_POINTS = 100, 3000
@@ -38,8 +41,8 @@ def trajectories(sheet: Sheet, markers: list[Marker], fitted: pd.DataFrame) -> N
             axes.add_collection(LineCollection(lines, color=BLUE, alpha=0.35, linewidth=0.7))
         _points(axes, rows["time"], rows, size=4, colour=BLUE)
         counted = f"{len(chosen)} of {len(ids):,}" if len(chosen) < len(ids) else f"{len(ids)}"
-        axes.set(xlabel=time_label(sheet.study), ylabel=marker.label)
-        axes.set_title(f"{marker.name}: {counted} subjects")
+        axes.set(xlabel=time_label(sheet.study), title=f"{counted} subjects")
+        marker_axis(axes.yaxis, sheet.study, marker)
         shown.append(rows)
     if fitted["censoring"].any() or fitted["observed"].isna().any():
         legend(figure)
@@ -81,9 +84,9 @@ def distributions(sheet: Sheet, markers: list[Marker], fitted: pd.DataFrame) -> 
                 label=label,
                 **bars,
             )
-        axes.set(xlabel=marker.label, ylabel="Measurements")
-        axes.set_ylim(0, 1.05 * counts["size"].max())
+        axes.set(ylabel="Measurements", ylim=(0, 1.05 * counts["size"].max()))
         axes.locator_params(axis="x", integer=discrete)
+        marker_axis(axes.xaxis, sheet.study, marker)
         tables.append(table)
     if fitted["censoring"].any():
         legend(figure)
@@ -107,7 +110,8 @@ def individual_fits(
     reach = (high - low or 1) * np.array([-0.45, 0.45])
     panels[0].set_ylim(*np.clip(panels[0].get_ylim(), low + reach[0], high + reach[1]))
     figure.supxlabel(time_label(sheet.study))
-    figure.supylabel(marker.label)
+    recorded_ticks(panels[0].yaxis, marker)
+    figure.supylabel(axis_label(sheet.study, marker))
     legend(figure)
     sheet.save(
         f"individual_fits-{marker.name}", figure, stack([curves, points]), patient_level=True
@@ -130,7 +134,8 @@ def observed_against_fitted(sheet: Sheet, markers: list[Marker], fitted: pd.Data
             left.set_title("Black: means by tenth of fitted value")
         middle = rows["observed"].mean()
         left.axline((middle, middle), slope=1, color=GREY, linewidth=0.8)
-        left.set(xlabel=f"Fitted {marker.label}", ylabel=f"Observed {marker.label}")
+        marker_axis(left.xaxis, sheet.study, marker, "Fitted")
+        marker_axis(left.yaxis, sheet.study, marker, "Observed")
         _points(right, rows["time"], rows.assign(observed=rows["residual"]), size=6, colour=BLUE)
         right.axhline(0, color=GREY, linewidth=0.8)
         right.set(xlabel=time_label(sheet.study), ylabel="Quantile residual")
@@ -147,7 +152,8 @@ def residual_quantiles(sheet: Sheet, table: pd.DataFrame) -> None:
     for axes, ((marker, _), rows) in zip(panels, groups, strict=True):
         axes.axline((0, 0), slope=1, color=GREY, linewidth=0.8)
         band(axes, rows["normal"], rows)
-        axes.set_title(f"{marker}: {rows['law'].iloc[0]}\nfit {fit_label(rows)}")
+        title = wrapped(f"{capital(sheet.study.labels.name(str(marker)))}: {rows['law'].iloc[0]}")
+        axes.set_title(f"{title}\nfit {fit_label(rows)}")
     figure.supxlabel("Standard normal quantile")
     figure.supylabel("Quantile residual")
     sheet.save("residual_qq", figure, table)
@@ -172,7 +178,8 @@ def replicated_means(sheet: Sheet, markers: list[Marker], periods: pd.DataFrame)
             label=label,
         )
         axes.plot(middle, rows["observed"], "o", color=INK, markersize=4, label="observed mean")
-        axes.set(xlabel=time_label(sheet.study), ylabel=marker.label)
+        axes.set_xlabel(time_label(sheet.study))
+        marker_axis(axes.yaxis, sheet.study, marker)
     legend(figure)
     sheet.save("posterior_predictive", figure, periods)
 
@@ -182,7 +189,8 @@ def typical_courses(sheet: Sheet, markers: list[Marker], courses: pd.DataFrame) 
     for axes, marker in zip(panels, markers, strict=True):
         rows = courses[courses["marker"] == marker.name]
         band(axes, rows["time"], rows)
-        axes.set(xlabel=time_label(sheet.study), ylabel=marker.label)
+        axes.set_xlabel(time_label(sheet.study))
+        marker_axis(axes.yaxis, sheet.study, marker)
     sheet.save("typical_course", figure, courses)
 
 

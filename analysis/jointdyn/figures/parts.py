@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 
 from jointdyn.assessment.tables import stack
-from jointdyn.figures.sheet import BLUE, GREY, INK, RED, Sheet, band, legend, time_label
+from jointdyn.figures.sheet import BLUE, GREY, INK, RED, Sheet, band, legend, time_label, wrapped
 from jointdyn.model.tensors import numeric
+from jointdyn.study.labels import capital
 from jointdyn.study.parts import Marker
 
 _KINDS = {"average": ("average since time 0", BLUE), "instantaneous": ("instantaneous", RED)}
@@ -14,7 +15,9 @@ _DELTAS = {-3: (BLUE, "--"), 0: (INK, "-"), 3: (RED, "-.")}
 
 
 def decay_rates(sheet: Sheet, name: str, markers: list[Marker], table: pd.DataFrame) -> None:
-    labels = {marker.name: marker.label for marker in markers}
+    labels = {
+        marker.name: wrapped(capital(sheet.study.labels.modelled(marker))) for marker in markers
+    }
     labels["time"] = time_label(sheet.study)
     ordered = table.sort_values("against", key=lambda against: against == "time", kind="stable")
     groups = ordered.groupby(["against", "phase"], sort=False)

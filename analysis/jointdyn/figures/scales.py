@@ -17,10 +17,10 @@ _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _SPACING = {"log": ", log scale", "log10": ", log scale", "sqrt": ", square-root scale"}
 
 
-def marker_axis(axis: Axis, study: Study, marker: Marker, lead: str = "") -> None:
+def marker_axis(axis: Axis, study: Study, marker: Marker, lead: str = "", width: int = 36) -> None:
     """Tick and name an axis. `lead` is a word such as "Observed"."""
     recorded_ticks(axis, marker)
-    axis.set_label_text(wrapped(axis_label(study, marker, lead)))
+    axis.set_label_text(wrapped(axis_label(study, marker, lead), width))
 
 
 def axis_label(study: Study, marker: Marker, lead: str = "") -> str:

@@ -8,6 +8,7 @@ from matplotlib.collections import LineCollection
 
 from jointdyn.data.store import load_trial
 from jointdyn.data.trial import Trial
+from jointdyn.figures.scales import marker_axis
 from jointdyn.figures.sheet import BLUE, COLOURS, GREY, Sheet, legend, time_label
 from jointdyn.study.schema import Study
 from jointdyn.study.source import SIMULATED
@@ -41,7 +42,8 @@ def _courses(sheet: Sheet, trial: Trial) -> None:
         alpha = min(0.6, 5 / np.sqrt(len(lines)))
         axes.add_collection(LineCollection(lines, color=BLUE, linewidth=0.6, alpha=alpha))
         axes.autoscale()
-        axes.set(xlabel=time_label(sheet.study), ylabel=marker.label)
+        axes.set_xlabel(time_label(sheet.study))
+        marker_axis(axes.yaxis, sheet.study, marker)
         shown = rows.assign(marker=marker.name, id=trial.ids[rows["subject"]])
         tables.append(shown[["marker", "id", "time", "value", "censoring"]])
     sheet.save("simulated_courses", figure, pd.concat(tables), patient_level=True)
@@ -59,7 +61,8 @@ def _times(sheet: Sheet, events: pd.DataFrame) -> None:
         cause = (at + 1) % len(names)
         density = np.histogram(time[events["cause"] == cause], edges)[0] / len(events) / edges[1]
         colour = COLOURS[at % len(COLOURS)] if cause else GREY
-        axes.bar(edges[:-1], density, edges[1], below, align="edge", fc=colour, ec="w", label=name)
+        label = f" {sheet.study.labels.event(name) if cause else name}"
+        axes.bar(edges[:-1], density, edges[1], below, align="edge", fc=colour, ec="w", label=label)
         below += density
         columns = {"cause": name, "from": edges[:-1], "to": edges[1:], "density": density}
         tables.append(pd.DataFrame(columns))

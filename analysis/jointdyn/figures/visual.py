@@ -5,21 +5,23 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from jointdyn.assessment.visual import PERCENTILES
+from jointdyn.figures.scales import axis_label, recorded_ticks
 from jointdyn.figures.sheet import BLUE, GREY, INK, RED, Sheet, legend, time_label, wrapped
+from jointdyn.study.labels import capital
 from jointdyn.study.parts import Marker
 
 _MOST_COLUMNS = 4
 
 
 def visual_check(sheet: Sheet, marker: Marker, table: pd.DataFrame) -> None:
-    panel = table["statistic"].mask(table["statistic"].isin(PERCENTILES), marker.label)
+    panel = table["statistic"].mask(table["statistic"].isin(PERCENTILES), "")
     arms, kinds = table["arm"].nunique(), panel.nunique()
     columns = min(arms, _MOST_COLUMNS) if arms > 1 or kinds < 3 else 2
     figure, panels = sheet.panels(arms * kinds, columns, 2.9 if kinds < 2 else 2.0, sharex=True)
     free = iter(panels)
     for kind, of_kind in table.groupby(panel, sort=False):
         values = of_kind[["observed", "q2.5", "q97.5"]].to_numpy()
-        reach = _reach(values) if kind == marker.label else (0, min(1.1 * np.nanmax(values), 1))
+        reach = (0, min(1.1 * np.nanmax(values), 1)) if kind else _reach(values)
         margin = 0.04 * (np.ptp(reach) or 1)
         for at, (arm, rows) in enumerate(of_kind.groupby("arm", sort=False)):
             axes = next(free)
@@ -27,11 +29,13 @@ def visual_check(sheet: Sheet, marker: Marker, table: pd.DataFrame) -> None:
             axes.set_ylim(reach[0] - margin, reach[1] + margin)
             for _, own in rows.groupby("statistic"):
                 _statistic(axes, own, reach)
-            axes.set_title(wrapped(f"{rows['by'].iloc[0]}: {arm}", 30) if arms > 1 else "")
+            title = sheet.study.labels.term(f"{rows['by'].iloc[0]}[{arm}]")
+            axes.set_title(wrapped(capital(title), 30) if arms > 1 else "")
+            if not kind:
+                recorded_ticks(axes.yaxis, marker)
             if at % columns == 0:
-                axes.set_ylabel(
-                    wrapped(str(kind).replace("share", "Share", kind != marker.label), 24)
-                )
+                label = capital(str(kind)) or axis_label(sheet.study, marker)
+                axes.set_ylabel(wrapped(label, 26))
     figure.supxlabel(time_label(sheet.study))
     legend(figure, 3)
     sheet.save(f"visual_check-{marker.name}", figure, table)

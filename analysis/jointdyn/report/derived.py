@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 
 from jointdyn.assessment.wording import BORDERLINE, NEGLIGIBLE, RATIOS, SUPPORTED
+from jointdyn.data.sources import data_slice
 from jointdyn.report.text import BLANK, interval, intervals
 from jointdyn.study.approach import known_markers
+from jointdyn.study.approach import modelled_event as modelled_event
 from jointdyn.study.priors import parse_law
 from jointdyn.study.schema import Study
 
@@ -36,15 +38,9 @@ def verdict(row: Row) -> str:
     return row["verdict"] if pd.notna(row["verdict"]) else BLANK
 
 
-def unit_of(model: Study, term: str) -> dict[str, Any]:
-    """For a term in a marker's units: the scale of these, and whether they are per unit of time."""
-    for marker in model.markers:
-        name = marker.name
-        slopes = (f"slope({name})", f"{name}.time")
-        if term in (name, f"value({name})", f"area({name})", f"{name}.Intercept", *slopes):
-            scale = marker.transform if marker.family.link == "identity" else "link"
-            return {"scale": scale, "per_time": term in slopes}
-    return {}
+def for_a_factor(size: float, doubling: float) -> float:
+    """The factor by which a quantity grows when its logarithm rises by `size`."""
+    return 2 ** min(size / doubling, 1000)
 
 
 def changed_verdicts(others: pd.DataFrame, own: pd.DataFrame) -> pd.DataFrame:
@@ -67,6 +63,11 @@ def published_rows(model: Study, findings: pd.DataFrame) -> dict[str, pd.DataFra
         "strong": on_event[is_large & (on_event["verdict"] == SUPPORTED)],
         "open": on_event[on_event["verdict"] != NEGLIGIBLE],
     }
+
+
+def reads_alike(model: Study, study: Study) -> bool:
+    """Whether the study's counts are those of this variant."""
+    return data_slice(model) == data_slice(study) and model.data == study.data
 
 
 def plugged_in(model: Study) -> list[str]:

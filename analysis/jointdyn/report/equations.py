@@ -1,6 +1,5 @@
 """The model as it was fitted, written out from what the fit stored."""
 
-from jointdyn.assessment.wording import cause_name
 from jointdyn.files import read_json
 from jointdyn.model.events.base import Cause
 from jointdyn.model.part import Facts
@@ -8,6 +7,7 @@ from jointdyn.report.maths import Maths
 from jointdyn.report.page import Report
 from jointdyn.report.text import MINUS, Html, join, number, paragraph, series
 from jointdyn.study.approach import modelled_event, modelled_markers
+from jointdyn.study.labels import capital
 from jointdyn.study.parts import Marker
 from jointdyn.study.schema import Study
 
@@ -87,11 +87,12 @@ def _marker(model: Study, marker: Marker, facts: Facts) -> Html:
             f"({scaled} {MINUS} {number(scaling['centre'], 4)}) / {number(scaling['scale'], 4)}"
         )
     lead = "<b>{}</b>: {}. For subject <i>i</i> at visit <i>j</i>, <i>y</i> is {}."
-    return join([paragraph(lead, name, family.model_words, scaled), block.html()])
+    title = capital(model.labels.with_unit(name)) if name in model.labels.root else name
+    return join([paragraph(lead, title, family.model_words, scaled), block.html()])
 
 
 def _event(model: Study, cause: Cause, facts: Facts) -> Html:
     block = Block(model, facts)
     cause.write(block)
-    title = "The event" if cause.name == "event" else f"The event, by {cause_name(cause.name)}"
+    title = capital(model.labels.event(cause.name))
     return join([paragraph("<b>{}</b>: {}.", title, cause.model_words), block.html()])

@@ -19,7 +19,7 @@ from jointdyn.files import read_json
 from jointdyn.report.templates import Macros, has_template
 from jointdyn.report.text import Html, join
 from jointdyn.shipped import shipped
-from jointdyn.store.records import provenance, read_record, read_records
+from jointdyn.store.records import PATIENT_LEVEL, provenance, read_record, read_records
 from jointdyn.study.schema import Study
 from jointdyn.study.variants import fits, primary_fit
 
@@ -43,6 +43,15 @@ class Report:
         records = {record.job.id: record for record in read_records(Path(results))}
         study = Study.model_validate(read_manifest(Path(results))["study"])
         return cls(study, Path(results), provenance(records))
+
+    def aggregate(self) -> "Report":
+        """The same, but blind to every patient-level file."""
+        shared = {k: x for k, x in self.provenance.items() if x.get("level") != PATIENT_LEVEL}
+        return Report(self.study, self.results, shared)
+
+    @property
+    def title(self) -> str:
+        return (self.study.title or self.study.name) + " (simulated data)" * self.simulated
 
     @property
     def software(self) -> dict[str, str]:

@@ -19,11 +19,12 @@ from traitlets.config import Config
 from jointdyn.report.page import Report
 from jointdyn.report.templates import render_page
 from jointdyn.report.text import Html, join
+from jointdyn.report.word import word_file
 from jointdyn.shipped import shipped
 from jointdyn.study.schema import Study
 
 _MARKDOWN_HEADING = re.compile(r"(#{2,3}) (.+)")
-_HTML_HEADING = re.compile(r'<h([23]) id="([^"]*)">(.*?)</h\1>')
+_HTML_HEADING = re.compile(r'<h([23]) (?:data-)?id="([^"]*)">(.*?)</h\1>')
 # A study of many simulated trials has a report of its own.
 _OWN_REPORTS = ("replicates", "calibration")
 
@@ -33,39 +34,64 @@ class Section:
     """A heading with the cells under it. `answers` has, for each code cell, whether it gave any."""
 
     level: int
+    title: str = ""
+    is_folded: bool = False
     cells: list[Html] = field(default_factory=list)
     answers: list[bool] = field(default_factory=list)
 
 
 def write_report(study: Study, results: Path, provenance: Mapping[str, Any], out: Path) -> None:
     """It reads only `results`, and leaves out what is not there."""
-    page = render(Report(study, results, provenance), shipped("reports"))
+    report, sources = Report(study, results, provenance), shipped("reports")
     out.mkdir(parents=True, exist_ok=True)
-    (out / "report.html").write_text(page, encoding="utf-8")
+    (out / "report.html").write_text(render(report, sources), encoding="utf-8")
+    if _notebook(study) == "report":
+        page = _body(report.aggregate(), sources, "manuscript")
+        (out / "manuscript.docx").write_bytes(word_file(report.title, page, results))
 
 
 def render(report: Report, sources: Path) -> str:
     """`sources` holds the notebooks and their folder of templates."""
-    report.sources = sources
-    name = next((own for own in _OWN_REPORTS if getattr(report.study, own)), "report")
-    sections = _with_content(_run(sources / f"{name}.py", report))
-    body = join(cell for section in sections for cell in section.cells)
+    body = _body(report, sources, _notebook(report.study))
     contents = [tuple(map(Html, heading)) for heading in _HTML_HEADING.findall(body)]
     return render_page(sources, report=report, body=body, contents=contents)
 
 
+def _notebook(study: Study) -> str:
+    return next((own for own in _OWN_REPORTS if getattr(study, own)), "report")
+
+
+def _body(report: Report, sources: Path, notebook: str) -> Html:
+    report.sources = sources
+    layout = report.template("layout")
+    # From the end, so that a section's subsections are ready before it is.
+    later: list[tuple[int, Html]] = []
+    for section in reversed(_with_content(_run(sources / f"{notebook}.py", report))):
+        content = join(section.cells)
+        while later and later[-1][0] > section.level:
+            content = join([content, later.pop()[1]])
+        if section.is_folded:
+            start = layout.fold(section.level, section.title)
+            content = join([start, content, Html("</div></details>")])
+        elif section.title:
+            content = join([layout.heading(section.level, section.title), content])
+        later.append((section.level, content))
+    return join(content for _, content in reversed(later))
+
+
 def _run(source: Path, report: Report) -> list[Section]:
     """`report` stands in for the cell tagged `parameters`."""
-    markdown, layout, sections = MarkdownIt(), report.template("layout"), [Section(2)]
+    markdown, sections = MarkdownIt(), [Section(2)]
     with _shell(report=report) as shell:
         for cell in jupytext.read(source).cells:
-            if {"parameters", "notebook-only"} & set(cell.metadata.get("tags", ())):
+            tags = set(cell.metadata.get("tags", ()))
+            if {"parameters", "notebook-only"} & tags:
                 continue
             if cell.cell_type == "markdown":
                 text = cell.source
                 if heading := _MARKDOWN_HEADING.match(text):
                     level, text = len(heading[1]), text[heading.end() :]
-                    sections.append(Section(level, [layout.heading(level, heading[2])]))
+                    sections.append(Section(level, heading[2], "folded" in tags))
                 sections[-1].cells.append(Html(markdown.render(text)))
             shown = _output(shell, cell.source, source) if cell.cell_type == "code" else None
             if shown is not None:

@@ -37,6 +37,7 @@ _DISTRIBUTION = {
     "IPython": "ipython",
     "PIL": "pillow",
     "dateutil": "python_dateutil",
+    "docx": "python_docx",
     "markdown_it": "markdown_it_py",
     "mpl_toolkits": "matplotlib",
     "yaml": "pyyaml",

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, ConfigDict, Field, RootModel, model_validator
 
+from jointdyn.study.formulas import read_formula
 from jointdyn.study.messages import nearest
 from jointdyn.study.parts import Marker
 from jointdyn.study.section import Section
@@ -87,11 +88,18 @@ class Labels(RootModel[dict[str, Label]]):
 
     def level(self, column: str, level: object) -> str:
         """An arm, or another value of a factor."""
-        return self._of(column).levels.get(str(level), str(level))
+        levels, text = self._of(column).levels, str(level)
+        return levels.get(text) or levels.get(text.removesuffix(".0"), text)
 
     def term(self, column: str) -> str:
         """A design's column, such as `age`, `arm[B]` or `time:arm[B]`."""
         return " \N{MULTIPLICATION SIGN} ".join(map(self._factor, _FACTOR.findall(column)))
+
+    def terms(self, formula: str, intercept: bool = False) -> list[str]:
+        """A formula's terms."""
+        read = read_formula(formula)
+        found = [self.term(":".join(term)) for term in read.terms]
+        return ["the intercept"] * (intercept and read.has_intercept) + found
 
     def _factor(self, text: str) -> str:
         if found := _LEVEL.fullmatch(text):

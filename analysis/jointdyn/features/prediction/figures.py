@@ -13,6 +13,7 @@ from jointdyn.data.store import load_trial
 from jointdyn.features.prediction.accuracy import JOINT, REFERENCE
 from jointdyn.features.prediction.dynamic import Forecast, look_ahead
 from jointdyn.figures.markers import zeros_at_foot
+from jointdyn.figures.scales import marker_axis
 from jointdyn.figures.sheet import (
     BLUE,
     COLOURS,
@@ -26,6 +27,7 @@ from jointdyn.figures.sheet import (
     wrapped,
 )
 from jointdyn.inference.stored import Fit
+from jointdyn.study.labels import capital
 from jointdyn.study.schema import Study
 
 _MOST_SUBJECTS, _MOST_PANELS = 6, 12
@@ -46,9 +48,9 @@ def forecast_figure(study: Study, found: Forecast, ids: Sequence[str] | None = N
         last = (courses if study.markers else event)["time"].max()
         for panel, marker in zip(row, study.markers, strict=False):
             _marker(panel, marker.name, courses, history[history["marker"] == marker.name])
-            panel.set_ylabel(marker.label)
+            marker_axis(panel.yaxis, study, marker, width=26)
         if len(found.event):
-            _event(row[-1], event)
+            _event(row[-1], study, event)
             row[-1].set_xlim(row[0].get_xlim())
         for panel in row:
             panel.axvline(subject["landmark"], color=GREY, linestyle=":", label="Landmark")
@@ -82,14 +84,16 @@ def _marker(axes: Axes, name: str, courses: pd.DataFrame, history: pd.DataFrame)
             axes.plot(points["time"], points["value"], sign, color=INK, markersize=3, label=label)
 
 
-def _event(axes: Axes, curves: pd.DataFrame) -> None:
+def _event(axes: Axes, study: Study, curves: pd.DataFrame) -> None:
     names = curves["quantity"].unique()
     for at, name in enumerate(names[1:] if len(names) > 1 else names):
         rows, colour = curves[curves["quantity"] == name], COLOURS[(at + 1) % len(COLOURS)]
         _band(axes, rows, colour, 0.2)
-        label = name.removeprefix("incidence(").removesuffix(")") if len(names) > 1 else None
+        cause = study.labels.event(name.partition("(")[2].removesuffix(")"))
+        label = f" {capital(cause)}" if len(names) > 1 else None
         axes.plot(rows["time"], rows["mean"], color=colour, label=label)
-    axes.set(ylim=(0, 1.02), ylabel="Cumulative incidence" if len(names) > 1 else "Event-free")
+    free = wrapped(f"Probability of being free of {study.labels.event()}", 26)
+    axes.set(ylim=(0, 1.02), ylabel="Cumulative incidence" if len(names) > 1 else free)
 
 
 def _band(axes: Axes, rows: pd.DataFrame, colour: str, alpha: float, label: str = "") -> None:
@@ -117,7 +121,7 @@ def write_figures(
 
 def _window(study: Study, cause: str, landmark: float, horizon: float) -> str:
     span = f"{study.data.time_unit} {landmark:g} to {landmark + horizon:g}"
-    return span if cause == "event" else f"{cause}, {span}"
+    return span if cause == "event" else f"{study.labels.event(cause)}, {span}"
 
 
 def _scores(sheet: Sheet, table: pd.DataFrame) -> None:
