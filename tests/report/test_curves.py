@@ -46,6 +46,6 @@ def test_the_report_gives_each_arm_its_nadir_and_doubling_time(tmp_path):
         assert found[arm][[*expected]].to_dict() == pytest.approx(expected, rel=0.01)
     page = " ".join((tmp_path / "report.html").read_text("utf-8").split())
     assert "The curve of sld in natural units" in page
-    assert "with arm control, sld more likely than not never falls" in page
-    assert "with arm new, sld falls to a nadir of" in page
+    assert "with arm: control, sld more likely than not never falls" in page
+    assert "with arm: new, sld falls to a nadir of" in page
     assert "log growth rate of sld" in page

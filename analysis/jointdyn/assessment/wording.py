@@ -8,7 +8,6 @@ from typing import Any
 
 from jointdyn.errors import InputError
 from jointdyn.study.association import is_whole, parse_term
-from jointdyn.study.labels import capital
 from jointdyn.study.schema import Study
 
 IDENTIFIED, IN_COMBINATION, FROM_PRIOR = "identified", "only in combination", "not identified"
@@ -99,7 +98,7 @@ def finding_name(study: Study, finding: Mapping[str, Any] | Any) -> str:
     if finding["scale"] == OWN_UNITS:
         return finding["parameter"]
     term = term_name(study, finding["term"])
-    return capital(f"{term} \N{RIGHTWARDS ARROW} {target_name(study, finding)}")
+    return f"{term} \N{RIGHTWARDS ARROW} {target_name(study, finding)}"
 
 
 def measure_name(scale: str) -> str:

@@ -82,6 +82,9 @@ class Labels(RootModel[dict[str, Label]]):
     def event(self, cause: str = "event") -> str:
         """Of `event`, `event.relapse` or `relapse`: as in "the event" or "relapse"."""
         cause = cause.removeprefix("event.")
+        if "." in cause and cause not in self.root:  # a transition
+            state, _, end = cause.rpartition(".")
+            return f"{self.event(end)} from {self.event(state)}"
         if self._of(cause).label:
             return self.with_unit(cause)
         return "the event" if cause == "event" else cause.replace("_", " ")
