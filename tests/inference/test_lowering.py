@@ -56,6 +56,14 @@ def test_the_log_gamma_function_and_its_slope():
     np.testing.assert_allclose(slope, special.digamma(x), rtol=1e-14, atol=2e-14)
 
 
+def test_the_skew_normal_cdf_over_seven_orders_of_magnitude():
+    rng = np.random.default_rng(0)
+    z, shape = rng.choice([-1, 0, 1], (2, 5000)) * 10 ** rng.uniform(-4, 3, (2, 5000))
+    [value] = compiled(lambda *x: [own.log_skew_normal_cdf(*x)], z, shape)(z, shape)
+    expected = numeric(own.log_skew_normal_cdf)(z, shape)
+    np.testing.assert_allclose(value, expected, rtol=1e-9, atol=1e-280)
+
+
 def graph(square, wide, vector, index):
     outputs = [
         pt.dot(square, wide),

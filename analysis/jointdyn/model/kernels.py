@@ -9,8 +9,8 @@ from jointdyn.inference.backend.jit import kernel, ufunc
 ROOT_2 = math.sqrt(2)
 LOG_ROOT_2PI = 0.5 * math.log(2 * math.pi)
 # Owen's integrand is even, so half of a symmetric rule serves on (0, 1).
-_LEGENDRE = np.array(np.polynomial.legendre.leggauss(16))[:, 8:].T.copy()
-_LAGUERRE = np.array(np.polynomial.laguerre.laggauss(12)).T.copy()
+LEGENDRE = np.array(np.polynomial.legendre.leggauss(16))[:, 8:].T.copy()
+LAGUERRE = np.array(np.polynomial.laguerre.laggauss(12)).T.copy()
 _MAX_TERMS = 100_000
 
 
@@ -29,9 +29,9 @@ def log_normal_cdf(z: float) -> float:
 def _scaled_owen(h: float, a: float) -> float:
     """2 T(h, a) exp(h^2 / 2), for 0 <= a <= 1 and h a <= 3."""
     total = 0.0
-    for j in range(len(_LEGENDRE)):
-        x = a * _LEGENDRE[j, 0]
-        total += _LEGENDRE[j, 1] * math.exp(-0.5 * (h * x) ** 2) / (1 + x * x)
+    for j in range(len(LEGENDRE)):
+        x = a * LEGENDRE[j, 0]
+        total += LEGENDRE[j, 1] * math.exp(-0.5 * (h * x) ** 2) / (1 + x * x)
     return a * total / math.pi
 
 
@@ -41,9 +41,9 @@ def _log_short_tail(h: float, a: float) -> float:
     k = h * a
     if k > 3:
         total = 0.0
-        for j in range(len(_LAGUERRE)):
-            square = k * k + 2 * _LAGUERRE[j, 0]
-            total += _LAGUERRE[j, 1] / (math.sqrt(square) * (h * h + square))
+        for j in range(len(LAGUERRE)):
+            square = k * k + 2 * LAGUERRE[j, 0]
+            total += LAGUERRE[j, 1] / (math.sqrt(square) * (h * h + square))
         return math.log(h * total / math.pi) - 0.5 * (h * h + k * k)
     if a <= 1:
         log_normal = log_normal_cdf(-h)

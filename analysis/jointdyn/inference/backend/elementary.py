@@ -9,10 +9,12 @@ import numpy as np
 from scipy import special
 
 from jointdyn.inference.backend.tape import Operand, Vector
+from jointdyn.model.kernels import LAGUERRE, LEGENDRE
 
 # log 2 in two pieces, the first so short that its product with an exponent is exact.
 _LOG_2_HEAD, _LOG_2_TAIL = 6.93147180369123816490e-01, 1.90821492927058770002e-10
 _ERFCX_CENTRE = 4.0
+_NEAR_RULE, _FAR_RULE = LEGENDRE.tolist(), LAGUERRE.tolist()
 _STIRLING_FROM = 10
 _BERNOULLI = special.bernoulli(14)[2::2]
 
@@ -126,6 +128,38 @@ def log_normal_cdf(z: Vector) -> Vector:
     less_one = -scaled * exp(exponent)
     logged = log(if_less(z, 0, scaled, 1 + less_one))
     return logged + if_less(z, 0, exponent, _lost_in_one_plus(less_one))
+
+
+def _sum_of_ratios(ratios: Sequence[tuple[Operand, Vector]]) -> Vector:
+    """With one division, which costs as much as thirty products."""
+    top, bottom = ratios[0]
+    for above, below in ratios[1:]:
+        top, bottom = top * below + above * bottom, bottom * below
+    return top / bottom
+
+
+def log_skew_normal_cdf(z: Vector, shape: Vector) -> Vector:
+    """Every case of `kernels.log_skew_normal_cdf` at once, with tails over exp(-z^2 / 2)."""
+    h, a, k = abs(z), abs(shape), abs(shape * z)
+    tail_h, tail_k = (0.5 * _erfcx(x * math.sqrt(0.5)) for x in (h, k))
+    of_h, of_k = exp(-0.5 * h * h), exp(-0.5 * k * k)
+
+    reach, least = if_less(a, 1, a, 1 / a), if_less(a, 1, k, h)
+    exponent, square = -0.5 * least * least, reach * reach
+    ratios = [(weight * exp(exponent * (x * x)), 1 + square * (x * x)) for x, weight in _NEAR_RULE]
+    owen = reach * _sum_of_ratios(ratios) * (1 / math.pi)
+    near = if_less(a, 1, tail_h - owen, (owen - tail_k * (1 - 2 * tail_h * of_h)) * of_k / of_h)
+    over_k, over_both = 1 / (k * k), 1 / (h * h + k * k)
+    far = _sum_of_ratios(
+        [(weight, (1 + 2 * x * over_k).sqrt() * (1 + 2 * x * over_both)) for x, weight in _FAR_RULE]
+    ) * (h * k * over_k * over_both * (1 / math.pi))
+
+    short = if_less(k, 3, near, far * of_k)
+    below = if_less(shape, 0, 2 * tail_h - short, if_less(k, 3, near, far))
+    taken_out = -0.5 * (h * h + if_less(shape, 0, 0, if_less(k, 3, 0, k * k)))
+    less_one = of_h * if_less(shape, 0, -short, short - 2 * tail_h)
+    logged = log(if_less(z, 0, below, 1 + less_one))
+    return logged + if_less(z, 0, taken_out, _lost_in_one_plus(less_one))
 
 
 def _raised(x: Vector) -> tuple[Vector, Vector, Vector]:

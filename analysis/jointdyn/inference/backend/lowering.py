@@ -69,6 +69,7 @@ _SCALARS: dict[str, Callable[..., Vector]] = {
     "Sigmoid": elementary.sigmoid,
     "Erfc": elementary.erfc,
     "LogNormalCdf": elementary.log_normal_cdf,
+    "LogSkewNormalCdf": elementary.log_skew_normal_cdf,
     "GammaLn": elementary.log_gamma,
     "Psi": elementary.digamma,
     **{
