@@ -221,9 +221,9 @@ comparison.courses()
 # %% [markdown]
 # ### Convergence
 #
-# The sampler is NUTS, from dispersed starts. A fit has converged if every population parameter has
-# R-hat of at most 1.01 and bulk and tail effective sample sizes (ESS) of at least 400, and no
-# transition diverged.
+# The sampler is Hamiltonian Monte Carlo, from dispersed starts. A fit has converged if every
+# population parameter has R-hat of at most 1.01 and bulk and tail effective sample sizes (ESS) of
+# at least 400, and no transition diverged.
 
 # %%
 checks.convergence() + report.figure(

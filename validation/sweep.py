@@ -57,8 +57,8 @@ _FEWER: dict[str, dict[str, Any]] = {
     "inference.marginal": {"_MORE_POINTS": ()},
     "inference.quadrature": {"_MOST_TERMS": 5000, "_DRAWS": 4},
     "inference.sampling": {
-        "_PILOT": replace(_PILOT, warmup=30, draws=40, max_depth=5),
-        "Settings": partial(Settings, max_depth=5),
+        "_PILOT": replace(_PILOT, warmup=30, draws=40),
+        "Settings": partial(Settings, most_steps=30),
     },
     "features.treatment.contrasts": {"_POINTS": (32,), "_CURVE_DRAWS": 8, "_PILOT_DRAWS": 4},
     "features.prediction.effects": {"ROUNDS": ROUNDS[:1]},

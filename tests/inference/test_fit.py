@@ -206,12 +206,12 @@ def test_divergences_restart_with_a_smaller_step(target, monkeypatch):
     assert last["step"] < 0.6 * first["step"]
 
 
-def test_a_slow_first_attempt_is_restarted_once_with_shorter_steps(target, monkeypatch):
+def test_a_slow_first_attempt_is_restarted_once(target, monkeypatch):
     monkeypatch.setattr(sampling, "_SLOW_SHARE", np.inf)
     run = Run(target, Sampler(warmup=60, draws=40, max_draws=80), seed=1, cores=1, say=print)
     run.sample(40)
-    found = [(round(attempt["target_accept"], 2), attempt["draws"]) for attempt in run.attempts]
-    assert found == [(0.85, 40), (0.95, 40), (0.95, 80)]
+    found = [(attempt["action"].split()[0], attempt["draws"]) for attempt in run.attempts]
+    assert found == [("first", 40), ("restart", 40), ("double", 80)]
 
 
 def test_a_coarse_quadrature_is_refined_until_it_no_longer_matters(toy, monkeypatch):

@@ -18,7 +18,7 @@ from jointdyn.model.tensors import Array, Arrays
 from jointdyn.seeds import derive_seed, generator
 from jointdyn.study.schema import Sampler
 
-_PILOT = Settings(warmup=60, draws=100, target_accept=0.8, thin=1, max_depth=6)
+_PILOT = Settings(warmup=60, draws=100, target_accept=0.8, thin=1, most_steps=30)
 _PILOT_CHAINS = 2
 # Starts are uniform over this many posterior SDs either side of the pilot's centre.
 _DISPERSION = 2.5
@@ -51,9 +51,8 @@ class Draws:
             for name, values in self.chains.statistics.items()
         }
         z = join([self.chains.z[:, 1::2], more.z])
-        return Draws(
-            Chains(join([self.chains.x, more.x]), z, statistics), 2 * self.thin, self.whitening
-        )
+        chains = Chains(join([self.chains.x, more.x]), z, statistics, more.ends)
+        return Draws(chains, 2 * self.thin, self.whitening)
 
 
 @dataclass
@@ -133,8 +132,7 @@ class Run:
                 action, restarts = "restart with a new rule for delayed entry", restarts - 1
                 whitening, draws = self._refine(draws), None
             elif gate.failing and restarts and len(self.attempts) == 1 and _is_slow(draws, gate):
-                action, restarts = "restart with a new whitening and shorter steps", restarts - 1
-                settings = replace(settings, target_accept=1 - (1 - settings.target_accept) / 3)
+                action, restarts = "restart with a new whitening", restarts - 1
                 whitening, draws = self._refine(draws), None
             elif gate.failing and 2 * draws.chains.x.shape[1] <= sampler.max_draws:
                 action = "double the draws"
@@ -142,13 +140,9 @@ class Run:
                 return draws, summary, gate
 
     def extend(self, name: str, draws: Draws, settings: Settings) -> Draws:
-        """Each chain goes on from where it stopped, after adapting again."""
-        x, z = draws.chains.x, draws.chains.z
-        ends = [np.concatenate([x[chain, -1], z[chain, -1].ravel()]) for chain in range(len(x))]
-        more = replace(settings, draws=x.shape[1], thin=2 * draws.thin)
-        return draws.extended(
-            self._run(name, draws.whitening, more, [lambda _, end=end: end for end in ends])
-        )
+        """Each chain goes on from where it stopped."""
+        more = replace(settings, warmup=0, draws=draws.chains.x.shape[1], thin=2 * draws.thin)
+        return draws.extended(self._run(name, draws.whitening, more, draws.chains.ends))
 
     def _judge(
         self,
