@@ -66,7 +66,8 @@ def read_episodes(records: Records, event: Event, spans: pd.DataFrame) -> pd.Dat
     table = records.episodes
     assert table is not None
     cause = _causes(records, table, event)
-    rows = spans.assign(cause=cause[spans.index], free=_free(records, table, event)[spans.index])
+    free = _free(records, table, event, spans)
+    rows = spans.assign(cause=cause[spans.index], free=free[spans.index])
     states: list[str] = []
     if event.state:
         states, codes = read_factor(records, table, event.state, "event.state")
@@ -122,15 +123,16 @@ def _times(records: Records, table: Table, event: Event, key: str) -> Floats:
     return values.numbers
 
 
-def _free(records: Records, table: Table, event: Event) -> Floats:
+def _free(records: Records, table: Table, event: Event, spans: pd.DataFrame) -> Floats:
     """The last time at which each row was known to be free of events. A blank is its end."""
     if event.lower is None:
         return np.full(len(table), np.inf)
+    stop = spans["stop"].reindex(range(len(table))).to_numpy()
     lower = records.times(table, event.lower, "event.lower").numbers
-    late = lower > records.times(table, str(event.time), "event.time").numbers * (1 + SAME)
+    late = lower > stop * (1 + SAME)
     what, remedy = "the interval ends before it starts", "Correct it, or empty it if it is exact."
     records.refuse_rows(table, _kept(records, late), event.lower, what, remedy)
-    return np.where(np.isnan(lower), np.inf, lower)
+    return np.where(lower < stop * (1 - SAME), lower, np.inf)
 
 
 def _causes(records: Records, table: Table, event: Event) -> Floats:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from jointdyn.data.columns import Column
 from jointdyn.data.expressions import Values, bare_column, evaluate, possible_columns
-from jointdyn.data.ledger import Floats
+from jointdyn.data.ledger import Floats, Mask
 from jointdyn.data.records import SAME, Records
 from jointdyn.data.table import Table
 from jointdyn.data.visits import settle_repeats, usable_rows
@@ -53,7 +53,18 @@ def read_events(records: Records, event: Event, time: Values, seed: int) -> pd.D
         lower = np.maximum(lower, entry)
     upper = np.where(impossible, np.nan, upper)
     events = pd.DataFrame({"entry": entry, "lower": lower, "upper": upper, "cause": cause})
+    if event.time is not None and event.lower is not None:
+        events = events.assign(lower=last_free(records, event.lower, end).clip(entry), stop=end)
     return events.assign(subject=np.arange(len(events)))
+
+
+def last_free(records: Records, text: str, first: Floats) -> Floats:
+    """When each subject was last known not to have had their `first` event. A blank is exact."""
+    lower = subject_times(records, text, "event.lower").numbers
+    late = records.kept & (lower > first * (1 + SAME))
+    what, remedy = "the interval ends before it starts", "Correct it, or empty it if it is exact."
+    records.refuse_subjects(records.table_for(text), late, text, what, remedy)
+    return np.where(lower < first * (1 - SAME), lower, first)
 
 
 def terminal_times(event: Event, events: pd.DataFrame, subjects: int) -> Floats:
@@ -70,12 +81,12 @@ def terminal_times(event: Event, events: pd.DataFrame, subjects: int) -> Floats:
 def count_events(records: Records, event: Event, events: pd.DataFrame) -> None:
     """Count the kept subjects' events, and refuse a trial without any."""
     lower, upper = events["lower"], events["upper"]
-    happened = events["cause"] > 0
+    seen = events["cause"] > 0
     kinds = {
-        "at a known time": happened & (lower == upper),
-        "left-censored": happened & (lower == 0),
-        "interval-censored": happened & (lower > 0) & (lower < upper),
-        "right-censored": ~happened,
+        "at a known time": seen & (lower == upper),
+        "left-censored": seen & (lower == 0),
+        "interval-censored": seen & (lower > 0) & (lower < upper),
+        "right-censored": ~seen,
         "of all, with delayed entry": (events["entry"] > 0) & ~events["subject"].duplicated(),
     }
     unit = "subjects" if events["subject"].is_unique else "episodes"
@@ -87,7 +98,7 @@ def count_events(records: Records, event: Event, events: pd.DataFrame) -> None:
         number = int((events["cause"] == code).sum())
         if causes:
             records.ledger.count("event", f"of all, by {name.partition('.')[2]}", unit, number)
-        is_read = not records.ledger.problems if event.start else events["cause"].notna().all()
+        is_read = not records.ledger.problems if "stop" in events else events["cause"].notna().all()
         if not number and is_read:
             records.ledger.problems.append(
                 f"{records.table_for(text).origin.name}: there are no events: no subject has one "
@@ -96,19 +107,20 @@ def count_events(records: Records, event: Event, events: pd.DataFrame) -> None:
 
 
 def _time(records: Records, event: Event, key: str) -> Floats:
-    values = _subject_times(records, event, key)
+    values = subject_times(records, getattr(event, key), f"event.{key}")
     return _required(records, values, getattr(event, key), f"the event's {key} is missing")
 
 
-def _subject_times(records: Records, event: Event, key: str) -> Values:
-    text = getattr(event, key)
+def subject_times(records: Records, text: str, key: str) -> Values:
     table = records.table_for(text)
-    values = records.times(table, text, f"event.{key}", endless=key == "upper")
+    values = records.times(table, text, key, endless=key == "event.upper")
     return records.by_subject(table, values, text, _ONE_VALUE)
 
 
-def _required(records: Records, values: Values, text: str, what: str) -> Floats:
-    missing = np.isnan(values.numbers) & ~values.spoiled
+def _required(
+    records: Records, values: Values, text: str, what: str, optional: Mask | bool = False
+) -> Floats:
+    missing = np.isnan(values.numbers) & ~(values.spoiled | optional)
     records.drop_subjects(records.table_for(text), "missing_event", missing, text, what)
     return values.numbers
 
@@ -125,15 +137,20 @@ def status_of(table: Table, text: str, key: str) -> Values:
     return evaluate(table, text, key, truth=True, strict=True)
 
 
+def happened(records: Records, text: str, key: str, optional: Mask | bool = False) -> Floats:
+    """Whether each subject meets a condition. It may be missing for those that are `optional`."""
+    table = records.table_for(text)
+    values = records.by_subject(table, status_of(table, text, key), text, _ONE_VALUE)
+    return _required(records, values, text, "the event's status is missing", optional)
+
+
 def _cause(records: Records, event: Event) -> Floats:
-    conditions, met = conditions_of(event), []
-    for key, text in conditions.items():
-        table = records.table_for(text)
-        values = records.by_subject(table, status_of(table, text, key), text, _ONE_VALUE)
-        met.append(_required(records, values, text, "the event's status is missing"))
-    several = records.kept & (np.sum(met, axis=0) > 1)
-    what = "more than one cause holds"
-    records.refuse_subjects(table, several, text, what, "Make event.causes exclude each other.")
+    if not (conditions := conditions_of(event)):
+        return np.zeros(len(records.ids))
+    met = [happened(records, text, key) for key, text in conditions.items()]
+    several, text = records.kept & (np.sum(met, axis=0) > 1), list(conditions.values())[-1]
+    what, remedy = "more than one cause holds", "Make event.causes exclude each other."
+    records.refuse_subjects(records.table_for(text), several, text, what, remedy)
     _count_codes(records, list(zip(conditions.values(), met, strict=True)))
     return np.arange(1.0, len(met) + 1) @ np.array(met)
 
@@ -161,17 +178,19 @@ def _count_codes(records: Records, conditions: list[tuple[str, Floats]]) -> None
         if len(columns) == 1 and len(columns[0].distinct) <= min(_MOST_CODES, len(records.ids) - 1):
             by_column.setdefault(columns[0].name, (table, columns[0], []))[2].append(met)
     for name, (table, column, causes) in by_column.items():
-        happened, decides_alone = np.any(causes, axis=0), len(causes) == len(conditions)
+        seen, decides_alone = np.any(causes, axis=0), len(causes) == len(conditions)
         for code, label in sorted(enumerate(column.texts), key=itemgetter(1)):
             subjects = records.kept & records.any_row(table.subject[column.codes == code])
             meaning = "censored" if decides_alone else "no event of this cause"
-            what = f"{label!r} is taken as {'an event' if happened[subjects].any() else meaning}"
+            what = f"{label!r} is taken as {'an event' if seen[subjects].any() else meaning}"
             records.ledger.count(f"column {name}", what, "subjects", int(subjects.sum()))
 
 
 def _interval(records: Records, event: Event) -> tuple[Floats, Floats]:
     """An empty lower end is 0 and an empty upper end is infinite, as in R's interval2."""
-    lower, upper = _subject_times(records, event, "lower"), _subject_times(records, event, "upper")
+    lower, upper = (
+        subject_times(records, getattr(event, x), f"event.{x}") for x in ("lower", "upper")
+    )
     spoiled = lower.spoiled | upper.spoiled
     either = Values(np.fmin(lower.numbers, upper.numbers), spoiled)
     _required(records, either, str(event.lower), "both ends of the event's interval are missing")

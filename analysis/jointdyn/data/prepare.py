@@ -12,6 +12,7 @@ from jointdyn.data.cautions import examine
 from jointdyn.data.columns import MISSING
 from jointdyn.data.covariates import Kinds, read_covariates
 from jointdyn.data.episodes import read_episodes, read_spans
+from jointdyn.data.event_columns import read_event_columns
 from jointdyn.data.events import count_events, read_events, terminal_times
 from jointdyn.data.export import read_export
 from jointdyn.data.expressions import possible_columns
@@ -95,7 +96,9 @@ def _prepare(
     event = study.event
     events = ends = None
     if event is not None:
-        if event.start is None:
+        if event.times:
+            events = read_event_columns(records, event, time)
+        elif event.start is None:
             events = read_events(records, event, time, study.seed)
             events = cut.censor(events) if cut else events
         elif records.episodes is None:

@@ -117,8 +117,8 @@ class Records:
         if bad.any():
             ids = self.ids[np.unique(table.subject[bad])]
             self.ledger.problems.append(
-                f"{table.origin.name}, column {column!r}, row {listing(np.sort(table.rows[bad]))} "
-                f"(subject {listing(ids)}): {what}. {remedy}"
+                f"{table.origin.name}, column {column!r}, row "
+                f"{listing(np.unique(table.rows[bad]))} (subject {listing(ids)}): {what}. {remedy}"
             )
 
     def refuse_subjects(self, table: Table, bad: Mask, column: str, what: str, remedy: str) -> None:

@@ -131,7 +131,7 @@ _MARKER_KEYS = {
 _EVENT_COLUMNS = ("time", "status", "lower", "upper", "entry", "first_decrease", "start", "state")
 _EVENT_KEYS = {
     *_EVENT_COLUMNS,
-    "recurrent",
+    *("recurrent", "times"),
     *("terminal", "decrease_from", "decrease_fraction", "decrease_every", "decrease_permuted"),
 }
 
@@ -192,6 +192,10 @@ def column_texts(study: Study) -> list[str]:
     texts += [getattr(marker, key) for marker in study.markers for key in marker.family.column_keys]
     if event is not None:
         texts += [*(getattr(event, key) for key in _EVENT_COLUMNS), *(event.causes or {}).values()]
+        for stated in event.times.values():
+            texts += [stated] if isinstance(stated, str) else [*stated]
+            texts += stated.values() if isinstance(stated, dict) else []
+    texts += [column for columns in data.wide.values() for column in columns]
     texts += [study.forecast.entered, study.forecast.ongoing] if study.forecast else []
     return [text for text in texts if isinstance(text, str)]
 

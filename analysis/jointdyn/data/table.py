@@ -10,6 +10,7 @@ from jointdyn.data.columns import Column, Origin
 from jointdyn.data.formats import Request, from_frame, read_file
 from jointdyn.data.grid import plain_name
 from jointdyn.data.ledger import Indices, Ledger, Mask
+from jointdyn.data.wide import lengthened
 from jointdyn.errors import InputError
 from jointdyn.study.messages import listing, nearest
 from jointdyn.study.source import Data
@@ -65,7 +66,7 @@ class Table:
 
 
 def read_table(source: Source, role: str, wanted: set[str], data: Data, ledger: Ledger) -> Table:
-    """The `visits` or `subjects` table, without its empty rows."""
+    """One of the study's tables, without its empty rows."""
     name = source.name if isinstance(source, Path) else f"the {role} table"
     plain = {plain_name(column) for column in wanted}
     request = Request(
@@ -82,6 +83,9 @@ def read_table(source: Source, role: str, wanted: set[str], data: Data, ledger: 
         raw = (
             read_file(source, request) if isinstance(source, Path) else from_frame(source, request)
         )
+        if role == "visits" and data.wide:
+            ledger.count(role, "read, with a column for each visit", "rows", len(raw.cells))
+            raw = lengthened(raw, data.wide, str(data.time))
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
     except UnicodeError:

@@ -9,7 +9,7 @@ WITHHELD = "withheld"
 # The keys whose texts are expressions over raw columns, wherever a variant may put them.
 _EXPRESSION = re.compile(
     r"\.(\w*where|time|start|value|\w+_limit|censored_\w+|status|lower|upper|entry|first_decrease"
-    r"|trials|state|entered|ongoing|event\.causes\..*)$"
+    r"|trials|state|entered|ongoing|event\.(causes|times)\..*)$"
 )
 _USERS_KEYS = re.compile(r"\.(labels|data\.levels|(priors|findings|simulation)\.parameters)\.")
 _COMPARES = re.compile(r"""[=<>]|\bin\b%?\s*(c\s*)?[-(\["'.\d]""")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from jointdyn.study.messages import nearest
-from jointdyn.study.parts import Event
+from jointdyn.study.parts import FIRST_STATE, Event
 from jointdyn.study.schema import Study
 from jointdyn.study.source import TABLES
 
@@ -17,6 +17,8 @@ def table_problems(study: Study) -> Iterator[str]:
         yield "data: give a table in `subjects` or `episodes`."
     if reads_visits and data.time is None:
         yield "data.time: give the column of the visits' times."
+    if len({len(columns) for columns in data.wide.values()}) > 1 or [] in data.wide.values():
+        yield "data.wide: each list needs the same number of visits. Write null for a blank one."
     if event is None:
         return
     yield from (f"event.{problem}" for problem in (*_episode_keys(event), *_history_keys(event)))
@@ -36,13 +38,20 @@ def _episode_keys(event: Event) -> Iterator[str]:
     if event.start and event.entry:
         yield "entry: a subject enters at their first `start`. Remove the key."
     for key in ("recurrent", "state"):
-        if getattr(event, key) and event.start is None:
-            yield f"{key}: it needs several rows a subject. Give data.episodes and event.start."
-        elif getattr(event, key) and not causes:
+        if getattr(event, key) and not (event.start or event.times):
+            yield f"{key}: give start-stop rows in data.episodes with event.start, or event.times."
+    for key in ("recurrent", "state", "times"):
+        if getattr(event, key) and not causes:
             yield f"{key}: name each kind of event in `causes`, in place of `status`."
-    for name in event.recurrent if causes else ():
-        if name not in causes:
-            yield f"recurrent: there is no cause {name!r}. {nearest(name, causes)}"
+    for key in ("recurrent", "times") if causes else ():
+        for name in (name for name in getattr(event, key) if name not in causes):
+            yield f"{key}: there is no cause {name!r}. {nearest(name, causes)}"
+    if event.times and (event.start or event.state):
+        yield "times: it is for a row a subject, and gives the states. Remove `start` and `state`."
+    if event.times and event.recurrent and set(event.times) != set(event.recurrent):
+        yield "times: give the columns of each recurrent cause. The others end follow-up at `time`."
+    if FIRST_STATE in event.times:
+        yield f"times: `{FIRST_STATE}` is the state before any event. Rename that cause."
     if event.recurrent and event.state:
         yield "recurrent: with `state`, any transition may repeat. Remove one of the keys."
 
@@ -65,5 +74,3 @@ def _history_keys(event: Event) -> Iterator[str]:
             yield f"clock: a gap clock restarts after an event, and none has a sequel. {remedy}"
     if event.recurrent and event.lower:
         yield "lower: recurrences need exact times. Remove the key."
-    elif event.lower and event.time and not event.start:
-        yield "lower: beside `time`, it is a column of data.episodes. Give that, and event.start."

@@ -23,6 +23,8 @@ _EventKeys: Any = keys_of(EVENT_MODELS)
 _Outcome: Any = one_of(FAMILIES)
 _Model: Any = one_of(EVENT_MODELS)
 _Clock = Literal["calendar", "gap"]
+# The state before any of `event.times`.
+FIRST_STATE = "start"
 # A number, or else a column.
 Limit = Annotated[FiniteFloat | str | None, Field(union_mode="left_to_right")]
 
@@ -117,6 +119,9 @@ class Event(_EventKeys):
     start: str | None = None
     recurrent: list[str] = Field(default_factory=list)
     state: str | None = None
+    # With a row a subject, the causes that come before `time`: a column, several, or several with
+    # a condition each.
+    times: dict[str, str | list[str] | dict[str, str]] = Field(default_factory=dict)
 
     model: _Model
     frailty: bool = False
@@ -193,7 +198,7 @@ class Event(_EventKeys):
     @property
     def has_states(self) -> bool:
         """Whether each episode has a state at risk, which a cause leads out of."""
-        return self.state is not None
+        return self.state is not None or bool(self.times and not self.recurrent)
 
     @property
     def has_histories(self) -> bool:

@@ -42,6 +42,8 @@ class Data(Section):
     time: str | None = None
     time_unit: TimeUnit
     start: str | None = None
+    # Columns to make of the visits table, each from one column or none for each visit.
+    wide: dict[str, list[str | None]] = Field(default_factory=dict)
 
     # The sheet of a workbook or the object of an .rda file, and a condition on its rows.
     visits_table: str | None = None

@@ -15,17 +15,18 @@ def single_event_problems(study: Study, section: str) -> Iterator[str]:
     """A trial is played forward only if each subject is at risk of one event, from time 0."""
     if (event := study.event) is None:
         yield f"{section}: it counts events. Add an event."
-    elif event.start is not None:
+    elif event.start or event.times:
         yield (
             f"{section}: it takes one row of follow-up a subject, and so no recurrences, states or "
-            "start-stop rows. Give the first event's `time` and `status` in place of event.start."
+            "start-stop rows. Give the first event's `time` and `status`, with no event.start or "
+            "event.times."
         )
     elif getattr(study.data, "varying", None):
         yield (
             f"{section}: the future of a changing covariate is unknown. Model it as a marker, or "
             "take it out of data.varying and use its first value."
         )
-    elif event.time is None:
+    elif event.time is None or event.lower:
         yield (
             f"{section}: it needs exact or right-censored times. Give the event a `time`, such as "
             "the visit at which it was seen, and a `status`."
