@@ -113,9 +113,11 @@ def _compile_kernel(op: ScalarKernel, **_: Any) -> tuple[Callable[..., float], s
     return op.function, hashlib.sha256(op.function.__name__.encode() + source).hexdigest()
 
 
-@node_rewriter([pt.softplus, pt.log1mexp, pt.second])
-def _use_ufuncs(_: Any, node: Any) -> list[Any]:
+@node_rewriter([pt.softplus, pt.log1mexp, pt.second, pt.add])
+def _use_ufuncs(_: Any, node: Any) -> list[Any] | None:
     """NumPy lacks these, and PyTensor would loop over their elements in Python."""
+    if node.op == pt.add:  # NumPy's takes exactly two.
+        return None if len(node.inputs) == 2 else [sum(node.inputs[1:], node.inputs[0])]
     if node.op == pt.second:
         like, value = node.inputs
         return [pt.switch(np.array(True), value, like).astype(value.dtype)]
