@@ -12,6 +12,7 @@
 # The source of `manuscript.docx`. It works as `report.py` does, but sees only aggregate files.
 
 # %%
+from jointdyn.features.forecast.report import forecast_sections
 from jointdyn.features.scenarios.report import scenario_sections
 from jointdyn.features.treatment.report import treatment_sections
 from jointdyn.report.page import Report
@@ -24,6 +25,7 @@ report = Report.open("../results/default")
 # %%
 estimates = report.template("estimates")
 findings = report.template("findings")
+forecast = forecast_sections(report)
 methods = report.template("methods")
 treatment = treatment_sections(report)
 
@@ -34,13 +36,20 @@ findings.notices() + report.template("data").cautions()
 # ## Statistical methods
 
 # %%
-methods.model() + methods.computation()
+methods.model() + methods.computation() + forecast.methods()
 
 # %% [markdown]
 # ## Results
 
 # %%
-join([treatment.in_words(), findings.statements(), report.template("checks").misfit_in_words()])
+join(
+    [
+        forecast.in_brief(),
+        treatment.in_words(),
+        findings.statements(),
+        report.template("checks").misfit_in_words(),
+    ]
+)
 
 # %% [markdown]
 # ## Tables
@@ -49,6 +58,7 @@ join([treatment.in_words(), findings.statements(), report.template("checks").mis
 tables_of(
     treatment.arms(),
     treatment.section(),
+    forecast.section(),
     estimates.ratios(),
     report.from_parts("estimates"),
     scenario_sections(report).section(),

@@ -16,6 +16,7 @@
 # folder in the cell tagged `parameters`.
 
 # %%
+from jointdyn.features.forecast.report import forecast_sections
 from jointdyn.features.scenarios.report import scenario_sections
 from jointdyn.features.treatment.report import treatment_sections
 from jointdyn.report.equations import equations
@@ -32,6 +33,7 @@ comparison = report.template("comparison")
 data = report.template("data")
 estimates = report.template("estimates")
 findings = report.template("findings")
+forecast = forecast_sections(report)
 model = report.template("model")
 prediction = report.template("features/prediction/report")
 scenarios = scenario_sections(report)
@@ -48,6 +50,7 @@ forest = "Each finding's median and 95% interval"
 forest += " in each fit. The primary fit is in bold." if len(report.fits) > 1 else "."
 join(
     [
+        forecast.in_brief(),
         treatment.in_words(),
         findings.statements(),
         report.figure("forest", forest),
@@ -76,6 +79,12 @@ findings.published()
 
 # %%
 findings.limits()
+
+# %% [markdown]
+# ## Forecast
+
+# %%
+forecast.section()
 
 # %% [markdown]
 # ## Treatment effects

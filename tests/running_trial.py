@@ -8,8 +8,8 @@ import pandas as pd
 
 TRUTH = {
     "y.Intercept": 0.0,
-    "y.time": 0.02,
-    "y.time:arm[new]": -0.02,
+    "y.time": 0.04,
+    "y.time:arm[new]": -0.06,
     "y.sigma": 0.3,
     "y.sd(Intercept)": 1.0,
     "y.sd(time)": 0.03,
