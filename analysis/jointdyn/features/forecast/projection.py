@@ -207,7 +207,7 @@ def _chance(quantity: str, time: float | str, values: Array) -> dict[str, Any]:
     """The copies of one posterior draw are alike, so the Monte Carlo error is over the draws."""
     by_draw = values.reshape(-1, _COPIES).mean(axis=1)
     error = by_draw.std() / np.sqrt(len(by_draw)) if np.isfinite(by_draw).all() else np.nan
-    row = {"quantity": quantity, "time": time, "mean": by_draw.mean()}
+    row = {"quantity": quantity, "time": time, "mean": values.mean()}
     return row | dict.fromkeys(_LEVELS, np.nan) | {"mcse_mean": error}
 
 
