@@ -17,7 +17,7 @@ from jointdyn.errors import InputError
 from jointdyn.features.forecast.interim import Interim
 from jointdyn.features.replicates.validation import describe_designs, generating_models
 from jointdyn.features.scenarios.section import every_fit
-from jointdyn.features.treatment.arms import arms_of
+from jointdyn.features.treatment.arms import check_arms
 from jointdyn.study.messages import refuse
 from jointdyn.study.schema import Study
 from jointdyn.study.variants import fits, override, primary_fit
@@ -84,9 +84,8 @@ def check_study(study: Study, tables: Mapping[str, Given]) -> Checked:
             problems += design_problems(fit, trials[key])
     refuse([*problems, *_idle_limit_rules(prepared)])
     _check_curves(prepared)
-    if study.treatment:
-        arms_of(study.treatment, trials[_preparation(study)])
     primary = fits(study)[primary_fit(study)]
+    _check_treatment(primary, trials[_preparation(primary)])
     if primary.forecast and primary.event:
         interim = Interim(primary, trials[_preparation(primary)])
         refuse(interim.problems())
@@ -138,6 +137,16 @@ def _check_curves(prepared: list[tuple[Study, Trial]]) -> None:
             from jointdyn.model.validation import curve_problems
 
             refuse(curve_problems(fit, trial))
+
+
+def _check_treatment(study: Study, trial: Trial) -> None:
+    if study.treatment:
+        check_arms(study, trial)
+    if study.treatment and study.treatment.tipping:
+        from jointdyn.features.treatment.tipping import shifted_effect
+        from jointdyn.model.joint import JointModel
+
+        shifted_effect(JointModel.for_trial(study, trial), study.treatment.tipping)
 
 
 def _check_priors(prepared: list[tuple[Study, Trial]]) -> None:

@@ -121,7 +121,7 @@ def test_contrasts_are_the_integrals(outcome):
     made, p = simulated(outcome), TRUTH[outcome]
     arms = arms_of(Treatment(column="arm", reference="a", times=[2]), made.trial)
     standardiser = Standardiser(
-        Evaluator(made.model), made.trial, "arm", arms, np.array([2.0]), 2048
+        Evaluator(made.model), made.trial, "arm", arms, "y", np.array([2.0]), 2048
     )
     found = standardiser(made.values, np.random.default_rng(0))
     b, log_weights = outcomes.effects_on_a_grid(p)

@@ -1,5 +1,8 @@
 # What the study's `treatment`, `forecast`, `prediction` and `scenarios` sections ask of the primary fit.
 
+from jointdyn.features.treatment.section import figure_name
+from jointdyn.features.treatment.validation import quantities
+
 
 rule arms:
     """Describe the arms at baseline and over the follow-up."""
@@ -52,8 +55,7 @@ rule contrast_figures:
         contrasts=rules.contrasts.output.table,
         key=keyed(FITS[PRIMARY], reads=["labels"], optional=True),
     output:
-        [f"<study>/figures/treatment-mean-{m.name}.png" for m in FITS[PRIMARY].markers[:1]]
-        or "<study>/figures/treatment-survival.png",
+        f"<study>/figures/{figure_name(quantities(FITS[PRIMARY])[0])}.png",
     log:
         "<study>/logs/contrast_figures/all.log",
     benchmark:

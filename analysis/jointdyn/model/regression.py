@@ -10,6 +10,7 @@ import pytensor.tensor as pt
 from jointdyn.data import coarse
 from jointdyn.data.coding import Coding
 from jointdyn.data.trial import Trial, covariates_at
+from jointdyn.model.counterfactual import seen_by
 from jointdyn.model.parameters import Context
 from jointdyn.model.tensors import Array, Arrays, Tensor, Tensors
 from jointdyn.study.formulas import formula_names
@@ -81,11 +82,11 @@ class Columns:
 
         facts = context.fact(key, learn)
         self.coding = Coding(**facts["coding"])
-        self.names = self.coding.names
+        self.names, self.owner = self.coding.names, key.partition(".")[0]
         self.centre, self.spread = np.array(facts["centre"]), np.array(facts["spread"])
 
     def matrix(self, rows: Rows) -> Array:
-        return self.coding.matrix(rows.covariates.assign(time=rows.time))
+        return self.coding.matrix(seen_by(self.owner, rows.covariates).assign(time=rows.time))
 
 
 def _centres_and_spreads(

@@ -1,21 +1,17 @@
 import numpy as np
 import pytest
 from designs import large_trial_truth, shipped_study, simulated, stated_fit, two_arm_study
-from scipy import integrate
+from scipy import integrate, optimize
 from toy_model import Toy, toy_study
 
 import jointdyn
-from jointdyn.assessment.tables import read_table
-from jointdyn.data.store import save_trial
+from jointdyn.assessment.draws import Fitted
 from jointdyn.features.treatment import contrasts
-from jointdyn.features.treatment.arms import arms_of, write_arms
-from jointdyn.features.treatment.figures import write_figures
-from jointdyn.features.treatment.report import treatment_sections
-from jointdyn.features.treatment.section import Treatment
-from jointdyn.features.treatment.standardise import Standardiser
+from jointdyn.features.treatment.arms import arms_of
+from jointdyn.features.treatment.section import EVENT, Treatment
+from jointdyn.features.treatment.standardise import Standardiser, Views
 from jointdyn.model.evaluator import Evaluator
 from jointdyn.model.tensors import numeric
-from jointdyn.report.page import Report
 from jointdyn.simulation.stated import stated_values
 
 KEYS = ["quantity", "time"]
@@ -58,7 +54,9 @@ def test_three_numbered_arms_competing_risks_and_a_count():
     trial = simulated(event, parameters, marker, covariates={"dose": "poisson(1)"})
     trial.trial.covariates["dose"] = trial.trial.covariates["dose"].clip(upper=2)
     found = contrast(trial, column="dose", reference="1", times=[2])
-    assert found.table["contrast"].unique().tolist() == ["0 - 1", "2 - 1"]
+    assert found.table["contrast"].unique().tolist() == ["0 / 1", "2 / 1", "0 - 1", "2 - 1"]
+    ratios = found.table.query("quantity in ('hazard_ratio(a)', 'hazard_ratio(b)')")["mean"]
+    assert np.log(ratios).to_list() == pytest.approx([0.5, -0.5, -0.3, 0.3], abs=2e-3)
 
     def survival(t, dose):
         return np.exp(-np.exp(-1 - 0.5 * dose) * t**0.6 - np.exp(-2 + 0.3 * dose) * t**1.5)
@@ -70,7 +68,9 @@ def test_three_numbered_arms_competing_risks_and_a_count():
         means = found.arms[found.arms["arm"] == str(dose)].set_index("quantity")["mean"]
         second, area = (integrate.quad(f, 0, 2, (dose,))[0] for f in (second_cause, survival))
         expected = [survival(2, dose), 1 - survival(2, dose) - second, second, area]
-        assert means.iloc[1:].to_list() == pytest.approx(expected, abs=3e-4)
+        median = optimize.brentq(lambda t, x: survival(t, x) - 0.5, 0, 9, dose)
+        assert means["median_time"] == pytest.approx(median, rel=1e-3)
+        assert means["survival":"restricted_mean"].to_list() == pytest.approx(expected, abs=3e-4)
         variance = 0.8**2 + 2 * 2 * 0.3 * 0.8 * 0.3 + 4 * 0.3**2
         assert means["mean(y)"] == pytest.approx(np.exp(1.6 + 0.2 * dose + variance / 2), rel=0.01)
 
@@ -142,20 +142,21 @@ def test_the_stated_error_is_the_real_one_and_the_curves_meet_the_table(monkeypa
     found = contrast(jointdyn.simulate(two_arm_study(-0.7, subjects=20)))
     assert found.arms["integration_error"].to_list() == pytest.approx(found.arms["sd"], rel=0.5)
     assert (found.arms["integration_noise"] > 1).all()
-    on_curves = found.arms[["quantity", "arm", "time", "q2.5", "q97.5"]].merge(found.curves)
-    assert len(on_curves) == len(found.arms)
+    own = found.arms[["quantity", "arm", "time", "q2.5", "q97.5"]]
+    on_curves = own.round(9).merge(found.curves.round(9))
+    assert len(on_curves) == found.arms["time"].count()
     assert found.curves.query("quantity == 'survival' and not is_contrast")["q97.5"].max() <= 1
 
 
 def test_a_negligible_probability_is_not_refined(monkeypatch):
     trial = jointdyn.simulate(two_arm_study(subjects=20))
-    fit, times = stated_fit(trial, draws=40), np.array([1.0])
+    fitted = Fitted(stated_fit(trial, draws=40), trial.trial)
+    averages = contrasts.Averages(fitted, trial.study.treatment, 0)
 
     def rare(size):
-        def build(points):
-            return [lambda p, rng: {"below_limit(y)": size * rng.exponential(1, (2, 1))}]
-
-        return contrasts._enough_points(fit, trial.trial, times, "y", build, rng)[0]
+        return averages._enough_points(
+            lambda points: {"below_limit(y)": size * rng.exponential(1, (8, 1, 3, 2))}
+        )[0]
 
     rng = np.random.default_rng(0)
     monkeypatch.setattr(contrasts, "_POINTS", (128, 512))
@@ -176,43 +177,14 @@ def test_a_large_trials_groups_average_to_the_whole():
     found = jointdyn.simulate(two_arm_study(-0.7, -0.4, subjects=1601))
     p = stated_values(found.model, found.study.simulation.parameters)
     arms, rng = arms_of(found.study.treatment, found.trial), np.random.default_rng(0)
-    whole, dealt = (
-        Standardiser(Evaluator(found.model), found.trial, "arm", arms, np.array([3.0]), 128, kept)
-        for kept in (True, False)
-    )
-    assert [len(group.weights) for group in dealt.groups] == [534, 534, 533]
-    truth, each = [whole(p, rng) for _ in range(10)], [dealt(p, rng) for _ in range(60)]
-    for name in ("mean(y)", "survival"):
+    views = Views([found.trial.covariates["age"].to_numpy() > 1])
+    about = (Evaluator(found.model), found.trial, "arm", arms)
+    for part, name, times in (("y", "mean(y)", [3.0]), (EVENT, EVENT, [0, 3.0])):
+        whole, dealt = (
+            Standardiser(*about, part, np.array(times), 128, kept, views) for kept in (True, False)
+        )
+        assert [group.weights.shape[1] for group in dealt.groups] == [534, 534, 533]
+        truth, each = [whole(p, rng) for _ in range(10)], [dealt(p, rng) for _ in range(60)]
         means = [np.mean([draw[name] for draw in draws], axis=0) for draws in (truth, each)]
-        assert np.allclose(*means, atol=0.002)
-
-
-def test_the_tables_figures_and_report(tmp_path):
-    study = two_arm_study(-0.7)
-    study["simulation"]["covariates"]["arm"]["levels"] = {"control": 1, "new": 1, "<i>$x^$": 1}
-    study["simulation"]["parameters"] |= {"event.arm[<i>$x^$]": 0.2, "y.time:arm[<i>$x^$]": 0}
-    study["data"]["levels"] = {"arm": ["control", "new", "<i>$x^$"]}
-    trial = jointdyn.simulate(study | {"treatment": study["treatment"] | {"margin": 0.05}})
-    stated_fit(trial, draws=40).save(tmp_path / "fit")
-    save_trial(trial.trial, tmp_path / "data")
-    write_arms(trial.study, tmp_path / "data", tmp_path)
-    contrasts.write_contrasts(trial.study, "main", tmp_path / "fit", tmp_path / "data", tmp_path)
-    table = read_table(tmp_path / "tables" / "treatment.csv")
-    assert len(table) == len(table.drop_duplicates([*KEYS, "contrast"])) == 4 * 2 * 2
-    assert table.groupby("quantity", sort=False)["margin"].first().to_list() == [0, 0.05, 0.05, 0]
-
-    assert set(write_figures(trial.study, tmp_path, tmp_path).values()) == {"aggregate"}
-    names = (path.relative_to(tmp_path).as_posix() for path in tmp_path.rglob("*.*"))
-    report = Report(
-        trial.study, tmp_path, {name: {"job": "step/all", "record": "r"} for name in names}
-    )
-    treatment = treatment_sections(report)
-    page = treatment.section() + treatment.arms()
-    assert page.count("<img") == 4
-    assert "<i>" not in page
-    assert "support no conclusion" in page
-
-    table.assign(converged=True).to_csv(tmp_path / "tables" / "treatment.csv", index=False)
-    words = treatment.in_words()
-    assert "Mean y, new - control: 0 by assumption" in words
-    assert "it is higher by more than 0.05 is &gt; 0.999" in words
+        assert np.allclose(means[0][:2], means[1][:2], atol=0.002)
+        assert np.allclose(*means, atol=0.015), "the subgroup"

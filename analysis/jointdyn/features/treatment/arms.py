@@ -10,12 +10,15 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from jointdyn.assessment.tables import write_table
+from jointdyn.data.coarse import CROWD
 from jointdyn.data.store import load_trial
 from jointdyn.data.trial import Scaling, Trial
+from jointdyn.data.variables import Fitted, Variables
 from jointdyn.errors import InputError
-from jointdyn.features.treatment.section import Treatment
+from jointdyn.features.treatment.section import Treatment, subgroup_tree
 from jointdyn.study.messages import listing
 from jointdyn.study.schema import Study
+from jointdyn.study.syntax import variables
 
 MOST_ARMS = 12
 # A mean and an SD of fewer subjects would give away their own values.
@@ -29,24 +32,74 @@ class Arm:
     members: NDArray[np.bool_]
 
 
-def arms_of(treatment: Treatment, trial: Trial) -> list[Arm]:
-    """The reference comes first. In a column of numbers, each number is an arm."""
-    column = trial.covariates[treatment.column]
+@dataclass(frozen=True)
+class Subgroup:
+    name: str
+    level: str
+    members: NDArray[np.bool_]
+
+
+def _levels(column: pd.Series) -> list[Arm]:
+    """In a column of numbers, each number is a level."""
     values = column.drop_duplicates().sort_values().tolist()
-    if len(values) > MOST_ARMS:
+    labels = [str(x).upper() if isinstance(x, bool) else x for x in values]
+    labels = [x if isinstance(x, str) else f"{x:.12g}" for x in labels]
+    return [
+        Arm(label, x, (column == x).to_numpy()) for label, x in zip(labels, values, strict=True)
+    ]
+
+
+def arms_of(treatment: Treatment, trial: Trial) -> list[Arm]:
+    """The reference comes first."""
+    column = trial.covariates[treatment.column]
+    if (count := column.nunique()) > MOST_ARMS:
         raise InputError(
-            f"treatment.column: {treatment.column!r} has {len(values):,} different values, and a "
+            f"treatment.column: {treatment.column!r} has {count:,} different values, and a "
             f"trial may have {MOST_ARMS} arms. Name the column that holds the arm."
         )
-    arms = [
-        Arm(x if isinstance(x, str) else f"{x:.12g}", x, (column == x).to_numpy()) for x in values
-    ]
-    if treatment.reference not in (labels := [arm.label for arm in arms]):
-        raise InputError(
-            f"treatment.reference: nobody has {treatment.reference!r} in the column "
-            f"{treatment.column!r}. Use one of {listing(labels, MOST_ARMS)}."
-        )
+    arms = _levels(column)
+    labels = [arm.label for arm in arms]
+    stated = [("tipping.arms", x) for x in treatment.tipping.arms] if treatment.tipping else []
+    for key, label in (("reference", treatment.reference), *stated):
+        if label not in labels:
+            raise InputError(
+                f"treatment.{key}: nobody has {label!r} in the column {treatment.column!r}. "
+                f"Use one of {listing(labels, MOST_ARMS)}."
+            )
     return sorted(arms, key=lambda arm: arm.label != treatment.reference)
+
+
+def subgroups_of(treatment: Treatment, trial: Trial) -> list[Subgroup]:
+    """Each level of each stated subgroup. A variant may not have read its columns."""
+    table, found = trial.covariates, []
+    for text in dict.fromkeys(treatment.subgroups):
+        if {*variables(tree := subgroup_tree(text))} <= {*table}:
+            values = Variables({}, fitted=Fitted(table, table)).value(tree, table)
+            if np.ndim(values) > 1 or pd.Series(values).nunique() > MOST_ARMS:
+                raise InputError(
+                    f"treatment.subgroups: {text!r} has over {MOST_ARMS} different values. Give a "
+                    "condition, such as `age >= 65`."
+                )
+            levels = (x for x in _levels(pd.Series(values)) if x.members.any())
+            found += [Subgroup(text, level.label, level.members) for level in levels]
+    return found
+
+
+def check_arms(study: Study, trial: Trial) -> None:
+    """What only the data can show to be wrong with the `treatment` section."""
+    treatment = study.treatment
+    assert treatment is not None
+    arms = arms_of(treatment, trial)
+    for group in subgroups_of(treatment, trial):
+        if group.members.all():
+            raise InputError(
+                f"treatment.subgroups: everyone is alike in {group.name!r}. Remove it."
+            )
+        if group.members.sum() < CROWD or not all((group.members & x.members).any() for x in arms):
+            raise InputError(
+                f"treatment.subgroups: a level of {group.name!r} has under {CROWD} subjects, or "
+                "none in some arm. Group its values with a condition, such as `stage >= 3`."
+            )
 
 
 def write_arms(study: Study, data: Path, out: Path) -> None:
@@ -91,7 +144,7 @@ def follow_up_table(study: Study, trial: Trial) -> pd.DataFrame:
             columns[f"Event: {cause}" if cause else "Event"] = events["cause"] == number
         columns["Censored"] = censored
         ended = seen.to_numpy() if study.event.ends_visits else ended
-    for time in sorted(set(study.treatment.times)):
+    for time in study.treatment.every_time:
         when = f"{unit} {time:g}"
         if trial.events is not None:
             columns[f"Event by {when}"] = seen <= time

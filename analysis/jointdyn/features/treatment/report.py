@@ -1,35 +1,130 @@
 """What the treatment's template needs besides its tables."""
 
 import re
+from collections.abc import Mapping
 from functools import partial
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from jointdyn.features.treatment.figures import figure_name, quantity_label
-from jointdyn.features.treatment.section import split
+from jointdyn.assessment.tables import stack
+from jointdyn.features.treatment import wording
+from jointdyn.features.treatment.results import Contrasts, file_of
+from jointdyn.features.treatment.section import (
+    EVENT,
+    HAZARD_RATIO,
+    MEDIAN_TIME,
+    figure_name,
+    part_of,
+    split,
+    subgroup_tree,
+)
+from jointdyn.report import text
 from jointdyn.report.page import Report
 from jointdyn.report.templates import Macros
+from jointdyn.study.formulas import covariate_names
+from jointdyn.study.schema import Study
+from jointdyn.study.syntax import variables
+
+_EXTREME = 0.01
 
 
 def treatment_sections(report: Report) -> Macros:
+    study = report.model
+    found = Contrasts.read(lambda file: wording.as_recorded(study, report.read(file)))
+    worded = (wording.quantity_label, wording.arm_label, wording.against, wording.measure)
+    worded += (wording.when, wording.is_shown_as_ratio, wording.subgroup_label, wording.shift_label)  # type: ignore[assignment]
+    summary = report.read(f"fits/{report.primary}/summary.csv")
     return report.template(
         "features/treatment/report",
-        label=partial(quantity_label, report.model),
-        figure_name=figure_name,
-        split=split,
-        medians_by_arm=_medians_by_arm,
-        naming=_naming,
+        found=found,
+        failed=failed_checks(report, found.table),
+        has_direct_path=_has_direct_path(study),
+        leading=partial(_leading, study),
+        naming=partial(_naming, summary),
+        **{f.__name__: partial(f, study) for f in worded},
+        **{f.__name__: f for f in (figure_name, file_of, part_of, split, cells, columns_of, stack)},
     )
 
 
-def _medians_by_arm(arms: pd.DataFrame, contrasts: pd.DataFrame) -> pd.DataFrame:
-    """A column for each arm, and a row for each contrast."""
-    medians = arms.pivot(index=["quantity", "time"], columns="arm", values="q50")
-    lines = pd.MultiIndex.from_frame(contrasts[["quantity", "time"]])
-    return medians.reindex(lines)[arms["arm"].unique()]
+def failed_checks(report: Report, table: pd.DataFrame) -> dict[str, str]:
+    """For each quantity whose own predictive check fails, what the model does not reproduce."""
+    statistics, failed = report.read("tables/statistics.csv", report.primary), {}
+    for row in table.drop_duplicates("quantity").to_dict("records") if len(table) else []:
+        quantity = row["quantity"]
+        if (marker := part_of(quantity)) == EVENT:
+            if row.get("p_check", 1) < _EXTREME:
+                failed[quantity] = "the number of events in each arm over time"
+            continue
+        name, visual = (
+            report.study.labels.name(marker),
+            report.read(f"figures/visual_check-{marker}.csv"),
+        )
+        is_average = wording.averaged_marker(report.model, quantity) is not None
+        if len(visual) and visual["p_value"].iloc[0] < _EXTREME:
+            failed[quantity] = f"the distribution of {name} in each arm over time"
+        for own in statistics.to_dict("records"):
+            is_own = own["statistic"].startswith("drift" if is_average else "share")
+            if is_own and own["marker"] == marker and abs(own["p_value"] - 0.5) > 0.5 - _EXTREME:
+                failed[quantity] = (
+                    f"the course of {name} over time"
+                    if is_average
+                    else f"the {own['statistic']} in {name}"
+                )
+    return failed
 
 
-def _naming(summary: pd.DataFrame, column: str) -> pd.DataFrame:
-    """The parameters whose terms hold this column."""
-    pattern = re.compile(rf"[.:(]`?{re.escape(column)}`?(?:$|[\[:) ])")
-    return summary[[bool(pattern.search(name)) for name in summary["parameter"]]]
+def _has_direct_path(study: Study) -> bool:
+    of_event = covariate_names(study.model_copy(update={"markers": []}))
+    return study.treatment is not None and study.treatment.column in of_event
+
+
+def _leading(study: Study, table: pd.DataFrame) -> pd.DataFrame:
+    """The primary quantity with its usual companions, and any other that has a stated margin."""
+    assert study.treatment is not None
+    primary, margin = table["quantity"][table["primary"]].iloc[0], study.treatment.margin
+    asked = table["quantity"].isin([primary, *(margin if isinstance(margin, dict) else [])])
+    is_then = table["time"].fillna(study.treatment.main_time) == study.treatment.main_time
+    if part_of(primary) == EVENT:
+        same_cause = table["quantity"].map(
+            lambda x: (part_of(x), split(x)[1]) == (EVENT, split(primary)[1])
+        )
+        chosen = table[is_then & (asked | same_cause)]
+    else:
+        chosen = table[(is_then & asked) | (table["quantity"] == primary)]
+    return chosen.sort_values("quantity", key=lambda names: names != primary, kind="stable")
+
+
+def cells(table: pd.DataFrame, prefix: str = "") -> pd.Series:
+    """Intervals, with one format for each quantity."""
+    found = pd.Series(text.BLANK, table.index, object)
+    for quantity, rows in table.groupby("quantity"):
+        if quantity == MEDIAN_TIME:
+            found[rows.index] = [_median(row, prefix) for row in rows.to_dict("records")]
+        elif not (prefix in ("arm_", "reference_") and str(quantity).startswith(HAZARD_RATIO)):
+            rows = rows.dropna(subset=f"{prefix}q50")
+            found[rows.index] = text.intervals(rows.to_dict("records"), prefix=prefix)  # type: ignore[arg-type]
+    return found
+
+
+def _median(row: Mapping[Any, Any], prefix: str) -> str:
+    values = np.array([row[prefix + key] for key in ("q50", "q2.5", "q97.5")])
+    unknown = "not reached" if prefix else "unknown"
+    if not np.isfinite(values).any():
+        return unknown
+    places = max(2 - int(np.floor(np.log10(row["horizon"]))), 0)
+    words = (text.fixed(x, places) if np.isfinite(x) else unknown for x in values)
+    return "{} ({} to {})".format(*words)
+
+
+def columns_of(subgroup: str) -> list[str]:
+    return variables(subgroup_tree(subgroup))
+
+
+def _naming(summary: pd.DataFrame, *columns: str) -> pd.DataFrame:
+    """The parameters whose terms hold all of these columns."""
+    for column in columns if len(summary) else ():
+        pattern = re.compile(rf"[.:( ]`?{re.escape(column)}`?(?:$|[\[:), ])")
+        summary = summary.loc[[bool(pattern.search(name)) for name in summary["parameter"]]]
+    return summary

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from jointdyn.errors import InputError
+from jointdyn.model.counterfactual import seen_by
 from jointdyn.model.lazy import association, pt, regression
 from jointdyn.model.means import algebra
 from jointdyn.model.means.algebra import INVERSES, Scope
@@ -109,13 +110,14 @@ class Nonlinear(Curve):
     def known(self, rows: Rows) -> Arrays:
         """Each covariate, or test of one, that the expression holds."""
         known, covariates = {}, {*self.variables} - {*self.drivers}
+        table = seen_by(self.name, rows.covariates)
         for node in algebra.inside_out(self.tree):
             if isinstance(node, ast.Compare) and algebra.is_match(node):
-                column, value = rows.covariates[variables(node)[0]], literal(node.comparators[0])
+                column, value = table[variables(node)[0]], literal(node.comparators[0])
                 holds = column.astype(str) == str(value) if _is_factor(column) else column == value
                 known[algebra.key_of(node)] = 1.0 * (holds.to_numpy() == _is_equality(node))
             elif isinstance(node, Name) and node.name in covariates:
-                if _is_factor(column := rows.covariates[node.name]):
+                if _is_factor(column := table[node.name]):
                     raise InputError(
                         f"{self.name}.mean: {node.name} is a factor, and no number. Put it in a "
                         f'parameter\'s `fixed`, or test it, as in ({node.name} == "a level").'

@@ -1,0 +1,125 @@
+"""What each arm showed, with no model: on round times, and only where a few subjects share it."""
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from jointdyn.assessment.draws import Fitted
+from jointdyn.assessment.nonparametric import cumulative_incidence, estimator_name
+from jointdyn.assessment.tables import round_grid, round_step, stack
+from jointdyn.data.coarse import CROWD
+from jointdyn.data.trial import Scaling, Trial
+from jointdyn.features.treatment.arms import Arm
+from jointdyn.features.treatment.event_curves import events_and_risk
+from jointdyn.features.treatment.standardise import detection_limit
+from jointdyn.features.treatment.validation import average_of
+from jointdyn.model.tensors import Array
+
+_PERIODS, _CHECKED_PERIODS = 24, 3
+_MOST_CENSORED = 0.1
+
+
+def _ends(events: pd.DataFrame) -> Array:
+    return events["upper"].where(events["cause"] > 0, events["lower"]).to_numpy()
+
+
+def horizon(trial: Trial) -> float:
+    """The last round time at which a few subjects were still followed."""
+    if trial.events is None:
+        return 0.0
+    ends = np.sort(_ends(trial.events))
+    return float(round_grid(ends[-CROWD:][0] or ends[-1])[-1])
+
+
+def event_estimates(
+    names: list[str], events: pd.DataFrame, arms: list[Arm], grid: Array
+) -> pd.DataFrame:
+    """Each arm's own estimate, for as long as a few of its subjects are left."""
+    tables, causes = [], max(len(names) - 1, 1)
+    for arm in arms:
+        own = events[arm.members]
+        incidences = cumulative_incidence(own, causes, grid)
+        is_left = _ends(own) >= grid[:, None]
+        keys = {"is_contrast": False, "arm": arm.label, "time": grid}
+        keys["at_risk"] = (is_left & (own["entry"].to_numpy() <= grid[:, None])).sum(axis=1)
+        keys["estimator"] = estimator_name(events, causes)
+        for name, curve in zip(names, [1 - incidences.sum(axis=0), *incidences], strict=False):
+            estimate = np.where(is_left.sum(axis=1) >= CROWD, curve, np.nan)
+            tables.append(pd.DataFrame(keys | {"quantity": name, "nonparametric": estimate}))
+    return stack(tables)
+
+
+def event_check(events: pd.DataFrame, arms: list[Arm], grid: Array, curves: Array) -> float:
+    """A predictive p-value for the events by arm, cause and period, given who was at risk when.
+
+    `curves` are by draw, arm, curve and time. Events between visits are not checked.
+    """
+    if (events["lower"] < _ends(events)).any():
+        return np.nan
+    lost, at_risk = events_and_risk(curves)
+    hazards = (lost[:, :, 1:] if lost.shape[2] > 1 else lost) / at_risk[:, :, None]
+    seen, exposed = np.zeros(hazards.shape[1:]), []
+    for at, arm in enumerate(arms):
+        own = events[arm.members]
+        entry, end = (
+            ((own[key].to_numpy()[:, None] - grid[:-1]) / np.diff(grid)).clip(0, 1)
+            for key in ("entry", "lower")
+        )
+        exposed.append((end - entry).clip(0).sum(axis=0))
+        for cause in range(seen.shape[1]):
+            seen[at, cause] = np.histogram(own["lower"][own["cause"] == cause + 1], grid)[0]
+    expected = hazards * np.array(exposed)[:, None]
+    typical = expected.sum(axis=(0, 1, 2))
+    middles = (typical.cumsum() - typical / 2) / typical.sum().clip(1e-300)
+    periods = np.eye(_CHECKED_PERIODS)[
+        (middles * _CHECKED_PERIODS).astype(int).clip(0, _CHECKED_PERIODS - 1)
+    ]
+    seen, expected = seen @ periods, expected @ periods
+    # Freeman and Tukey's distance keeps its law where few events are expected.
+    distances = (np.sqrt(seen) + np.sqrt(seen + 1) - np.sqrt(4 * expected + 1)) ** 2
+    cells = max((expected.mean(axis=0) > 0).sum(), 1)
+    return float(stats.chi2.sf(distances.sum(axis=(1, 2, 3)), cells).mean())
+
+
+def marker_means(fitted: Fitted, arms: list[Arm], end: float) -> pd.DataFrame:
+    """Among those who were measured near each round time, with a subject counted once."""
+    trial, step, tables = fitted.trial, round_step(end / _PERIODS), []
+    arm_of = np.array([arm.members for arm in arms]).argmax(axis=0)
+    for name, marker in fitted.model.markers.items():
+        rows = trial.measurements[name]
+        rows = rows.assign(arm=arm_of[rows["subject"]], period=np.floor(rows["time"] / step + 0.5))
+        rows = rows[rows["time"].between(-step / 2, end + step / 2)]
+        value, kinds = rows["value"].to_numpy(), marker.family.kinds(rows["value"].to_numpy())
+        scaling = trial.scalings.get(name, Scaling())
+        columns = {average_of(marker.curve.marker): scaling.centre + scaling.scale * value}
+        columns |= {
+            f"{kind}({name})": kinds[words] for kind, words in marker.family.share_words.items()
+        }
+        if (limit := detection_limit(trial, name)) is not None:
+            columns[f"below_limit({name})"] = ((rows["censoring"] < 0) | (value < limit)).to_numpy()
+        for at, (quantity, column) in enumerate(columns.items()):
+            own = rows.assign(value=1.0 * column, censored=(rows["censoring"] != 0) & (at == 0))
+            own = own.dropna(subset="value").groupby(["arm", "period", "subject"])
+            cells = own[["time", "value", "censored"]].mean().groupby(["arm", "period"])
+            is_median = quantity.startswith("median(")
+            table = cells.agg(
+                time=("time", "mean"),
+                subjects=("value", "size"),
+                observed=("value", _middle if is_median else "mean"),
+                se=("value", "sem"),
+                censored=("censored", "mean"),
+            ).reset_index()
+            table = table[(table["subjects"] >= CROWD) & (table.pop("censored") <= _MOST_CENSORED)]
+            table = table.drop(columns="period").assign(
+                arm=[arms[place].label for place in table["arm"]],
+                se=np.nan if is_median else table["se"],
+            )
+            table.insert(0, "quantity", quantity)
+            tables.append(table)
+    return stack(tables)
+
+
+def _middle(values: pd.Series) -> float:
+    """A median is one patient's value, so this is the mean of the middle three or four."""
+    ends = max(len(values) - 3, 0) // 2
+    return float(np.sort(values)[ends : len(values) - ends].mean())
