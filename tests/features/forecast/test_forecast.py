@@ -63,6 +63,6 @@ def test_the_report_words_the_tables(found, tmp_path):
     sections = forecast_sections(Report(found.study, tmp_path, provenance_of(tmp_path)))
     page = sections.in_brief() + sections.section() + sections.methods()
     count = found.table.query("quantity == 'events'").iloc[-1]
-    assert f"By 1 July 2022, the trial will have {count['q50']:.0f} ({count['q2.5']:.0f} to" in page
+    assert f"The forecast for 1 July 2022 is {count['q50']:.0f} ({count['q2.5']:.0f} to" in page
     for words in ("favours &lt;new&gt; over control", "already reached", "if ever", "<img"):
         assert words in page

@@ -60,10 +60,6 @@ class Futures:
     cause: Array
     arm: Array
 
-    @classmethod
-    def joined(cls, parts: list["Futures"]) -> "Futures":
-        return cls(*map(np.vstack, zip(*(vars(part).values() for part in parts), strict=True)))
-
     def dates(self, cause: int | None = None) -> Array:
         """The calendar time of each event of this cause, or of any. It is infinite for the rest."""
         counts = self.cause > 0 if cause is None else self.cause == cause

@@ -36,8 +36,8 @@ from jointdyn.study.schema import Study
 COLUMNS = ["quantity", "time", "mean", *QUANTILES]
 _LEVELS = dict(sorted((QUANTILES | {"q5": 0.05, "q95": 0.95}).items(), key=lambda x: x[1]))
 # Each posterior draw plays the trial `_COPIES` times. A large trial takes fewer draws.
-_COPIES, _DRAWS, _SUBJECT_DRAWS = 5, (200, 1000), 500_000
-_STEPS, _CURVE_POINTS = 48, 60
+_COPIES, _DRAWS, _SUBJECT_DRAWS = 8, (200, 500), 250_000
+_STEPS, _CURVE_POINTS = 32, 60
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,16 @@ def _without_markers(study: Study, trial: Trial) -> Fitted:
             event = event.model_copy(update={"covariates": by_cause})
         elif arm not in event_covariates(study):
             event = event.model_copy(update={"covariates": with_arm(stated)})
-    changes = {"markers": [], "event": event, "priors": Priors(), "approach": "joint"}
+    changes: dict[str, Any] = {
+        "markers": [],
+        "event": event,
+        "priors": Priors(),
+        "approach": "joint",
+    }
+    # Few draws are used, and the sampler adds more if its gate needs them.
+    changes["sampler"] = study.sampler.model_copy(
+        update={"draws": min(study.sampler.draws, _DRAWS[1])}
+    )
     trial = replace(trial, measurements={}, scalings={})
     fit = fit_model(study.model_copy(update=changes), trial, WITHOUT_MARKERS, compare=False)
     return Fitted(fit, trial)
@@ -120,7 +129,9 @@ def play(interim: Interim, fitted: Fitted, rng: np.random.Generator) -> Futures:
     """
     trial, evaluator, size = fitted.trial, fitted.evaluator, len(fitted.trial)
     ongoing, new = np.flatnonzero(interim.ongoing), interim.to_enrol
-    pool = np.tile(np.arange(size), -(-2 * new // size))
+    # Each trial takes half of a pool that is spread evenly over the enrolled subjects' covariates.
+    ordered = trial.covariates.assign(_arm=interim.arm).sort_values(["_arm", *trial.covariates])
+    pool = ordered.index.to_numpy()[(np.arange(1, 4 * new, 2) * size) // max(4 * new, 1)]
     assert interim.study.event is not None
     free = last_seen(interim.trial) if interim.study.event.ends_visits else interim.time
     start = np.r_[free[ongoing], np.zeros(len(pool))]
@@ -130,26 +141,24 @@ def play(interim: Interim, fitted: Fitted, rng: np.random.Generator) -> Futures:
     events = EventTimes(evaluator, covariates, start, span, _STEPS)
     newcomers, unknown = covariates[len(ongoing) :], np.r_[ongoing, size + np.arange(new)]
 
-    def known(values: Array) -> Array:
-        return np.tile(np.pad(values, (0, new)), (_COPIES, 1))
-
-    parts, most = [], int(np.clip(_SUBJECT_DRAWS // (size + new), *_DRAWS))
+    drawn, most = [], int(np.clip(_SUBJECT_DRAWS // (size + new), *_DRAWS))
     for p, effects in progress.counted(list(fitted.with_effects(1, most)), "forecast"):
         effects = effects[:, ongoing]
         if new:
             effects = np.hstack([effects, evaluator.draw_effects(rng, p, newcomers)])
-        picked = rng.random((_COPIES, len(pool))).argsort(axis=1)[:, :new]
-        own = np.hstack([np.tile(np.arange(len(ongoing)), (_COPIES, 1)), len(ongoing) + picked])
-        time, cause = (np.take_along_axis(x, own, 1) for x in events.draw(p, effects, rng, _COPIES))
-        end = (followed[own] + interim.stays(rng, *own.shape)).clip(None, interim.limit)
-        part = Futures(
-            *map(known, (interim.entered, interim.time, interim.cause.astype(np.int8), interim.arm))
-        )
-        part.entered[:, size:] = interim.entries(rng, _COPIES)
-        part.arm[:, size:] = interim.arm[pool[picked]]
-        part.time[:, unknown], part.cause[:, unknown] = np.fmin(time, end), cause * (time <= end)
-        parts.append(part)
-    return Futures.joined(parts)
+        drawn.append(events.draw(p, effects, rng, _COPIES))
+    count = len(drawn) * _COPIES
+    picked = rng.permuted(np.tile(np.arange(len(pool)), (count, 1)), axis=1)[:, :new]
+    own = np.hstack([np.tile(np.arange(len(ongoing)), (count, 1)), len(ongoing) + picked])
+    time, cause = (np.take_along_axis(np.vstack(x), own, 1) for x in zip(*drawn, strict=True))
+    end = (followed[own] + interim.stays(rng, *own.shape)).clip(None, interim.limit)
+
+    known = (interim.entered, interim.time, interim.cause.astype(np.int8), interim.arm)
+    futures = Futures(*(np.tile(np.pad(values, (0, new)), (count, 1)) for values in known))
+    futures.entered[:, size:] = interim.entries(rng, count)
+    futures.arm[:, size:] = interim.arm[pool[picked]]
+    futures.time[:, unknown], futures.cause[:, unknown] = np.fmin(time, end), cause * (time <= end)
+    return futures
 
 
 def _by_horizon(dates: Array, interim: Interim) -> Array:

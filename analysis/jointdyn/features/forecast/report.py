@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from jointdyn.features.forecast.validation import arm_column
+from jointdyn.features.treatment.section import split
 from jointdyn.report.page import Report
 from jointdyn.report.templates import Macros
 from jointdyn.report.text import fixed, plain
@@ -18,6 +19,7 @@ def forecast_sections(report: Report) -> Macros:
         "features/forecast/report",
         column=arm_column(report.model),
         chance=chance,
+        split=split,
         when=partial(_when, report.model),
         dated=partial(_dated, report.model),
     )
