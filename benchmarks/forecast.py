@@ -2,8 +2,8 @@
 
 python benchmarks/forecast.py [SUBJECTS ...]
 
-A small forecast comes first, so that neither timing compiles anything. The fit has no leave-one-out,
-and the forecast includes reading the data and the fit without markers.
+A small forecast comes first, so that neither timing compiles anything. The fit is with and without
+leave-one-out. The forecast includes reading the data and the fit without markers.
 """
 
 import sys
@@ -29,7 +29,9 @@ def main(sizes: list[int]) -> None:
     for size in sizes:
         fit, fitting = timed(jointdyn.fit, study_of(size), cores=1, compare=False)
         _, forecasting = timed(jointdyn.forecast, study_of(size), fit=fit)
-        print(f"{size} subjects: fit {fitting:.1f} s, forecast {forecasting:.1f} s")
+        _, whole = timed(jointdyn.fit, study_of(size), cores=1)
+        print(f"{size} subjects: fit {whole:.1f} s, or {fitting:.1f} s without leave-one-out")
+        print(f"  forecast {forecasting:.1f} s")
 
 
 if __name__ == "__main__":
