@@ -12,7 +12,7 @@ def data(study, job, out, simulation=None):
     from jointdyn.data.store import save_trial
     from jointdyn.errors import InputError
 
-    trial = prepare_export(study, simulation / "visits.csv") if simulation else prepare(study)
+    trial = prepare_export(study, simulation) if simulation else prepare(study)
     if source_hashes(study) != job.sources:
         raise InputError("the data changed during the run. Run the same command again.")
     save_trial(trial, out, simulated=study.data.is_simulated)

@@ -27,8 +27,9 @@ def check_fit(study: Study, name: str, fitted: Fitted) -> dict[str, pd.DataFrame
     groups.append({"findings": findings_table(fitted, study.findings), "ranks": ranks_table(fit)})
     groups += [marker_tables(fitted, marker, rng) for marker in fit.model.markers]
     if fit.model.event:
-        groups.append({"survival": survival_table(fitted, rng), "ratios": ratios_table(fit)})
-        groups.append({"identification": identification_table(fit)})
+        if fitted.has_event_curves:
+            groups.append({"survival": survival_table(fitted, rng)})
+        groups.append({"ratios": ratios_table(fit), "identification": identification_table(fit)})
     groups += [part.tables(fitted, rng) for part in fit.model.every_part]
     groups.append({"visual": visual_table(study, fitted, rng)})
     keys = dict.fromkeys(key for group in groups for key in group)

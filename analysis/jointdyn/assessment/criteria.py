@@ -41,6 +41,8 @@ def data_digests(fitted: Fitted) -> dict[str, str]:
     }
     if fitted.model.event and trial.events is not None:
         tables["event"] = trial.events[["entry", "lower", "upper", "cause"]]
+    if fitted.model.event and trial.episodes is not None and trial.has_histories:
+        tables["event"] = trial.episodes.select_dtypes("number")
     running, digests = hashlib.sha256(repr(trial.ids.tolist()).encode()), {}
     for part, table in tables.items():
         running.update(repr(table.shape).encode() + table.to_numpy(float).tobytes())

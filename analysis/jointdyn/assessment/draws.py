@@ -79,14 +79,20 @@ class Fitted:
         end = self.trial.measurements[marker]["time"].quantile(0.98)
         return round_grid(end if end > 0 else self.model.time_scale / 2, most)
 
+    @property
+    def has_event_curves(self) -> bool:
+        """Whether a subject has one event, whose curve has a nonparametric estimate."""
+        event = self.model.event
+        return event is not None and self.trial.events is not None and not event.has_paths
+
     def event_grid(self) -> Array:
         """Round times, from when a few subjects have entered until only a few are left."""
-        events = self.trial.events
-        assert events is not None
-        ends = np.sort(events["upper"].where(np.isfinite(events["upper"]), events["lower"]))
+        assert self.trial.episodes is not None
+        by_subject = self.trial.episodes.groupby("subject")
+        ends = np.sort(by_subject["stop"].last())
         few = min(_FEWEST_AT_RISK, len(ends) // 10 + 1)
         times = round_grid(ends[-min(few, 3)] or ends[-1], 80)
-        enough = np.sort(events["entry"])[few - 1]
+        enough = np.sort(by_subject["start"].first())[few - 1]
         return times[min(np.searchsorted(times, enough), len(times) - 2) :]
 
     def crossed(self, subjects: Array, times: Array) -> Rows:

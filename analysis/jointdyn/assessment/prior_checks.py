@@ -67,7 +67,7 @@ def prior_predictive_tables(fitted: Fitted, rng: np.random.Generator) -> dict[st
             )
             markers.append(pd.DataFrame(columns))
         tables = {"prior_markers": stack(markers)}
-        if fitted.model.event and fitted.trial.events is not None:
+        if fitted.has_event_curves:
             times = fitted.event_grid()
             increments, entry = hazard_increments(few, subjects, times), np.zeros(len(subjects))
             curves = _defined(

@@ -20,7 +20,7 @@ def simulate(
 ) -> None:
     """Draw a trial from a study's model and its `simulation` section.
 
-    Writes visits.csv, truth.csv, figures/ and a study.yaml that reads the table.
+    Writes visits.csv, any episodes.csv, truth.csv, figures/ and a study.yaml that reads them.
     """
     from jointdyn.study.generating import design_of
     from jointdyn.study.load import load_study

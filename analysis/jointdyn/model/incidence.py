@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from jointdyn.model.evaluator import Evaluator
+from jointdyn.model.events.base import Cause
 from jointdyn.model.regression import Rows
 from jointdyn.model.tensors import Array, Arrays, as_arrays
 
@@ -22,19 +23,23 @@ def crossed(covariates: pd.DataFrame, times: Array) -> Rows:
 
 
 class Incidence:
-    """Each subject is free of the event at the first of their `times`, which never decrease."""
+    """Each subject is free of the event at the first of their `times`, which never decrease.
+
+    Of a model of histories, it takes the causes that are `first_exits`.
+    """
 
     def __init__(self, evaluator: Evaluator, covariates: pd.DataFrame, times: Array) -> None:
-        self.evaluator, causes = evaluator, evaluator.model.causes
+        assert evaluator.model.event is not None
+        self.evaluator, causes = evaluator, evaluator.model.event.first_exits
         grid, self.wanted = times, np.broadcast_to(np.arange(times.shape[1]), times.shape)
         if len(causes) > 1 or causes[0].needs_quadrature:
             breaks = [time for cause in causes for time in cause.breaks()]
             grid, self.wanted = _refined(times, breaks)
-        self.steps = [self._steps(at, covariates, grid) for at in range(len(causes))]
+        self.steps = [self._steps(cause, covariates, grid) for cause in causes]
 
-    def _steps(self, at: int, covariates: pd.DataFrame, grid: Array) -> Callable[..., Array]:
+    def _steps(self, cause: Cause, covariates: pd.DataFrame, grid: Array) -> Callable[..., Array]:
         """A function of a draw: one cause's cumulative hazard over each step of the grid."""
-        evaluator, cause = self.evaluator, self.evaluator.model.causes[at]
+        evaluator, at = self.evaluator, self.evaluator.model.causes.index(cause)
         if not cause.needs_quadrature:
             design = as_arrays(cause.survival_design(crossed(covariates, grid.clip(_EARLIEST)), 1))
             log_survival = evaluator.of(cause.log_survival)

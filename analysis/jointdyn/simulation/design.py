@@ -11,6 +11,7 @@ from jointdyn.data.sources import baseline_columns
 from jointdyn.errors import InputError
 from jointdyn.model.means import MEANS
 from jointdyn.model.tensors import Array
+from jointdyn.simulation.histories import history_problems
 from jointdyn.study.messages import listing
 from jointdyn.study.schema import Study
 from jointdyn.study.simulation import Covariate, Simulation, Visits, parse_generator
@@ -51,6 +52,11 @@ def draw_cohort(
     stay = rng.exponential(1 / design.dropout_rate, size) if design.dropout_rate else np.inf
     covariates = pd.DataFrame(columns, index=pd.RangeIndex(size))
     return Cohort(covariates, entry, np.minimum(design.follow_up, entry + stay))
+
+
+def draw_pauses(design: Simulation, rng: np.random.Generator, size: int) -> Array:
+    """Times not at risk after a recurrence."""
+    return _draw(design.not_at_risk, size, rng).clip(0) if design.not_at_risk else np.zeros(size)
 
 
 def _draw(law: str, size: int, rng: np.random.Generator) -> Array:
@@ -135,6 +141,7 @@ def design_problems(design: Simulation, study: Study) -> Iterator[str]:
             yield f"covariates.{name}: its levels look like numbers. List them in data.levels too."
     if design.visits is None and (study.markers or not (event and event.time)):
         yield "visits: markers, and events between visits, need a schedule of visits."
+    yield from history_problems(design, event)
     if design.entry and event is None:
         yield "entry: delayed entry needs an event. Remove the key."
     knotted = " or ".join(name for name, mean in MEANS.items() if mean.has_knots)

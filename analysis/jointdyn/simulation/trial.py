@@ -1,7 +1,7 @@
 """A whole simulated trial, as the raw table that a real one would be read from."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -15,8 +15,9 @@ from jointdyn.model.regression import Rows
 from jointdyn.model.tensors import Array, Arrays
 from jointdyn.seeds import generator
 from jointdyn.simulation.columns import event_columns, marker_columns, plain_study
-from jointdyn.simulation.design import Cohort, design_problems, draw_cohort, plan_visits
-from jointdyn.simulation.event_times import draw_events
+from jointdyn.simulation.design import Cohort, design_problems, draw_cohort, draw_pauses, plan_visits
+from jointdyn.simulation.event_times import draw_histories, standing_at
+from jointdyn.simulation.histories import as_seen, episode_columns, terminal_times
 from jointdyn.simulation.stated import generating_model, stated_values
 from jointdyn.simulation.truth import true_values
 from jointdyn.study.generating import design_of, generating_study
@@ -28,7 +29,7 @@ _MOST_COHORTS = 100
 
 @dataclass(frozen=True, repr=False)
 class Simulated:
-    """`visits` is the raw table, and `study` reads it. `effects` has a row for each subject.
+    """`study` reads the raw `visits`, and any `episodes`. `effects` has a row for each subject.
 
     `model` and `values` are what it was drawn from, on the scales that the study file states.
     """
@@ -38,10 +39,16 @@ class Simulated:
     effects: pd.DataFrame
     model: JointModel
     values: Arrays
+    episodes: pd.DataFrame | None = None
+
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        more = {} if self.episodes is None else {"episodes": self.episodes}
+        return {"visits": self.visits} | more
 
     @cached_property
     def trial(self) -> Trial:
-        return prepare(generating_study(self.study), {"visits": self.visits})
+        return prepare(generating_study(self.study), self.tables)
 
     @cached_property
     def truth(self) -> pd.DataFrame:
@@ -70,7 +77,7 @@ class Simulator:
                 "data.visits: a simulated table has a plain column for each value, so it "
                 f"cannot supply {listing(changed)}. Give each a name of its own, or remove it. "
                 "The event takes `time` with `status` or `causes`, or `lower` and `upper`; and "
-                "`entry` if and only if there is a simulation.entry."
+                "`entry` if and only if there is a simulation.entry. A history takes `start` too."
             )
         self.source = generating_study(self.study)
         refuse(f"simulation.{problem}" for problem in design_problems(self.design, self.source))
@@ -96,39 +103,47 @@ class Simulator:
             visits[f"has {marker.name}"] = luck >= self.design.missing.get(marker.name, 0)
         return visits
 
-    def _fates(self, p: Arrays, cohort: Cohort, batch: int) -> Array:
-        """The rows are the effects, then the event's time and its cause."""
+    def _fates(self, p: Arrays, cohort: Cohort, batch: int) -> tuple[Array, pd.DataFrame]:
+        """The effects, and the episodes."""
         effects = self.evaluator.draw_effects(self._stream("effects", batch), p, cohort.covariates)
-        if self.source.event is None:
-            return np.vstack([effects, np.full(len(cohort), np.inf), np.zeros(len(cohort))])
-        rng = self._stream("events", batch)
-        events = draw_events(self.evaluator, p, effects, cohort.covariates, cohort.end, rng)
-        return np.vstack([effects, *events])
+        if (event := self.model.event) is None:
+            return effects, pd.DataFrame({"subject": np.arange(len(cohort)), "stop": cohort.end})
+        # Lasting until entry is a test of the subject only where the likelihood takes it for one.
+        is_tested = bool(event.first_exits) | (cohort.entry >= cohort.end)
+        standing = standing_at(cohort.entry * ~is_tested, event.causes[0].transition.state)
+        standing["resumes"], rng = cohort.entry, self._stream("events", batch)
+        pause = partial(draw_pauses, self.design, self._stream("pauses", batch))
+        return effects, draw_histories(
+            self.evaluator, p, effects, cohort.covariates, standing, cohort.end, rng, pause
+        )
 
-    def _entrants(self, p: Arrays) -> tuple[Cohort, Array]:
+    def _entrants(self, p: Arrays) -> tuple[Cohort, Array, pd.DataFrame]:
         """Whoever has the event before entry is never seen, and another subject takes the place."""
-        cohort, fates = self.cohort, self._fates(p, self.cohort, 0)
-        for batch in range(1, _MOST_COHORTS):
-            seen = np.flatnonzero(np.minimum(fates[-2], cohort.end) > cohort.entry)
-            seen = seen[: self.design.subjects]
-            cohort, fates = cohort.take(seen), fates[:, seen]
-            if len(seen) == self.design.subjects:
-                return cohort, fates
-            more = self._cohort(batch)
-            cohort, fates = (
-                cohort.followed_by(more),
-                np.hstack([fates, self._fates(p, more, batch)]),
-            )
+        entrants, effects, episodes = self.cohort.take(np.arange(0)), [], []
+        for batch in range(_MOST_COHORTS):
+            cohort = self._cohort(batch) if batch else self.cohort
+            drawn, rows = self._fates(p, cohort, batch)
+            seen = np.flatnonzero(rows.drop_duplicates("subject")["stop"].to_numpy() > cohort.entry)
+            seen = seen[: self.design.subjects - len(entrants)]
+            rows = rows[rows["subject"].isin(seen)]
+            episodes.append(rows.assign(subject=len(entrants) + seen.searchsorted(rows["subject"])))
+            effects.append(drawn[:, seen])
+            entrants = entrants.followed_by(cohort.take(seen))
+            if len(entrants) == self.design.subjects:
+                return entrants, np.hstack(effects), pd.concat(episodes, ignore_index=True)
         raise InputError("simulation.entry: almost nobody lasts until entry. Make it earlier.")
 
     def draw(self, p: Arrays) -> Simulated:
         event, data = self.source.event, self.source.data
-        cohort, fates = self._entrants(p)
-        effects, time, cause = fates[:-2], fates[-2], fates[-1]
+        cohort, effects, episodes = self._entrants(p)
         visits = self._visits(cohort) if self.design.entry else self.visits
-        subjects = cohort.covariates
+        subjects, stays = cohort.covariates, None
         if event is not None:
-            subjects = subjects.assign(**event_columns(event, cohort, visits, time, cause))
+            time, cause = terminal_times(event, episodes), episodes["transition"].to_numpy()
+            if event.start is None:
+                subjects = subjects.assign(**event_columns(event, cohort, visits, time, cause))
+            else:
+                stays = as_seen(episodes, visits) if event.lower else episodes
             if event.ends_visits:
                 visits = visits[visits["time"] <= time[visits["subject"]]]
 
@@ -147,4 +162,6 @@ class Simulator:
         if not self.source.markers and not data.time:
             table = table.drop_duplicates(data.id, ignore_index=True)
         by_id = pd.DataFrame(effects.T, pd.Index(ids, name=data.id), self.model.effect_labels)
-        return Simulated(self.study, table, by_id, self.model, p)
+        if event is not None and stays is not None:
+            stays = pd.DataFrame({data.id: ids[stays["subject"]]} | episode_columns(event, stays))
+        return Simulated(self.study, table, by_id, self.model, p, stays)

@@ -102,6 +102,9 @@ class Simulation(Section):
     follow_up: Positive
     dropout_rate: Time = 0
     entry: Generator | None = None
+    not_at_risk: Generator | None = None  # for so long after each recurrence
+    # The causes that end each state. Each leads to the state of its own name, or to the one given.
+    transitions: dict[str, list[str] | dict[str, str | None]] = Field(default_factory=dict)
     missing: dict[str, Probability] = Field(default_factory=dict)
 
     scalings: dict[str, Standardised] = Field(default_factory=dict)

@@ -55,9 +55,10 @@ class Experiment:
         for attempt in range(_MOST_TRIALS):
             names = (self.name, replicate, attempt)
             p = one_draw(draw_priors(self.source, 1, generator(self.study.seed, *names)), 0)
-            simulated = Simulator(self.study, *names, evaluator=self._source_evaluator).draw(p)
+            simulator = Simulator(self.study, *names, evaluator=self._source_evaluator)
             try:
-                trial = self._prepare(simulated.visits)
+                simulated = simulator.draw(p)
+                trial = self._prepare(simulated.tables)
             except InputError as error:
                 reason = error
                 continue
@@ -68,11 +69,11 @@ class Experiment:
             f"that give realistic trials. The last: {reason}"
         )
 
-    def _prepare(self, visits: pd.DataFrame) -> Trial:
+    def _prepare(self, tables: dict[str, pd.DataFrame]) -> Trial:
         """As a file is read, but standardised by the fixed scalings."""
         scalings = self.population.model.scalings
         markers = [m.model_copy(update={"standardise": False}) for m in self.study.markers]
-        trial = prepare(self.study.model_copy(update={"markers": markers}), {"visits": visits})
+        trial = prepare(self.study.model_copy(update={"markers": markers}), tables)
         refuse(design_problems(self.study, trial))
         rows = {name: rescale(table, scalings[name]) for name, table in trial.measurements.items()}
         return replace(trial, measurements=rows, scalings=scalings)

@@ -64,8 +64,9 @@ def _shares(trial: Trial) -> dict[str, float]:
     """They show whether the priors' trials reach the censored terms of the likelihood."""
     sides = [rows["censoring"] for rows in trial.measurements.values()]
     shares = {"share_beyond_limit": float((pd.concat(sides) != 0).mean()) if sides else 0.0}
-    if trial.events is not None:
-        shares["share_with_event"] = float((trial.events["cause"] > 0).mean())
+    if (episodes := trial.episodes) is not None:
+        had = episodes["subject"][episodes["transition"] > 0]
+        shares["share_with_event"] = had.nunique() / len(trial)
     return shares
 
 

@@ -7,6 +7,8 @@ from jointdyn.study.schema import Study
 
 
 def new_subject_problems(study: Study, question: str) -> Iterator[str]:
+    if study.event and study.event.has_histories:
+        yield f"{question}: it needs one event a subject, and this model has recurrences or states."
     for marker in known_markers(study):
         yield (
             f"{question}: a {study.approach} fit takes {marker.name} as known, so it has no model "
@@ -20,7 +22,7 @@ def prediction_problems(study: Study) -> Iterator[str]:
     yield from new_subject_problems(study, "prediction")
     if study.event is None:
         yield "prediction: accuracy is that of an event's predicted risk. Add an event."
-    elif study.event.time is None:
+    elif study.event.time is None or study.event.lower:
         yield (
             "prediction: accuracy needs exact or right-censored times. With an event between "
             "visits, it is not known who is at risk at a landmark. Remove the section; "

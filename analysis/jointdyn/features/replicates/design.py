@@ -67,7 +67,7 @@ def settle(source: Study, censored: float | None = None) -> Settled:
         name: _typical(reference.visits, name, source) for name in design_of(source).covariates
     }
     times = sorted(set(asked.times)) or _event_quartiles(reference.trial.events)
-    return Settled(source, covariates, times if source.event else [])
+    return Settled(source, covariates, [] if reference.trial.events is None else times)
 
 
 def share_censored(events: pd.DataFrame | None) -> float:
@@ -81,6 +81,8 @@ def _reference(source: Study) -> Simulated:
 
 def _censoring(source: Study, key: str, wanted: float) -> Study:
     """Every guess meets the same random numbers, so the share moves one way with it."""
+    if source.event and source.event.has_histories:
+        raise InputError("replicates.censored: it needs one event a subject. Remove the key.")
     follow_up = design_of(source).follow_up
     # Longer follow-up censors fewer, and faster dropout more.
     guess, direction = (follow_up, -1) if key == "follow_up" else (0.5 / follow_up, 1)

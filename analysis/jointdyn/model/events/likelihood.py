@@ -26,7 +26,7 @@ class EventModel:
     """`causes` has the law of each transition.
 
     `first_exits` are those that a subject must escape to enter late: all but recurrences, or
-    those out of a starting state to which nothing leads back.
+    those out of the starting state, if nothing leads back to it.
     """
 
     def __init__(self, context: Context, event: Event, curves: dict[str, Curve]) -> None:
@@ -36,12 +36,9 @@ class EventModel:
         for cause in self.causes:
             cause.declare(context, curves)
         every = [cause.transition for cause in self.causes]
-        entered = {one.to for one in every} - {None}
-        sources = [one.state for one in every if one.state not in entered]
+        starting = {every[0].state} - {one.to for one in every if one.to is not None}
         self.first_exits = [
-            cause
-            for cause in self.causes
-            if cause.transition.state in sources[:1] and not cause.transition.recurs
+            x for x in self.causes if x.transition.state in starting and not x.transition.recurs
         ]
         self.has_paths = event.lower is not None and len(self.causes) > 1
         self.needs_quadrature = self.has_paths or any(x.needs_quadrature for x in self.causes)

@@ -83,9 +83,10 @@ def joined(spans: pd.DataFrame, *alike: str) -> pd.DataFrame:
 
 
 def seen_transitions(trial: Trial, causes: list[str]) -> list[list[str | None]]:
-    """The state, the cause and the next state of each, as a fit stores them."""
+    """The state, the cause and the next state of each, from the usual starting state on."""
     assert trial.episodes is not None
-    order = list(trial.episodes["state"].cat.categories)
+    states = trial.episodes.drop_duplicates("subject")["state"]
+    order = [states.mode().iloc[0], *states.cat.categories]
     pairs = sorted(trial.next_states, key=lambda pair: (order.index(pair[0]), pair[1]))
     return [[state, causes[at - 1], trial.next_states[state, at]] for state, at in pairs]
 
