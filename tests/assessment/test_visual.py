@@ -72,7 +72,7 @@ def test_those_who_died_are_lent_the_trials_own_censoring_and_visits():
     rows = pd.DataFrame({"subject": np.arange(count).repeat(5), "time": np.tile(range(5), count)})
     rows = rows[rows["time"] <= end[rows["subject"]]]
     trial = Trial(np.arange(count), pd.DataFrame(), {"y": rows}, episodes_of(events))
-    planned = planned_visits(trial, "y", loans(events, group, rng))
+    planned = planned_visits(trial, "y", loans(events, group, rng), events)
     assert not planned.duplicated(["subject", "time"]).any()
     shares = pd.crosstab(group[planned["subject"]], planned["time"]) / (count / 2)
     np.testing.assert_allclose(shares, np.exp(-np.arange(5) / [[8], [2]]), atol=0.04)

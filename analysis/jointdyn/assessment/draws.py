@@ -14,6 +14,7 @@ from jointdyn.inference.diagnostics import bands, summarise
 from jointdyn.inference.stored import Fit
 from jointdyn.inference.two_step import as_fitted
 from jointdyn.model.evaluator import Evaluator
+from jointdyn.model.events.transition import Transition
 from jointdyn.model.joint import JointModel
 from jointdyn.model.population import one_draw
 from jointdyn.model.regression import Rows
@@ -85,14 +86,15 @@ class Fitted:
         event = self.model.event
         return event is not None and self.trial.events is not None and not event.has_paths
 
-    def event_grid(self) -> Array:
-        """Round times, from when a few subjects have entered until only a few are left."""
+    def event_grid(self, transition: Transition | None = None) -> Array:
+        """Round times on its clock, from when a few subjects are at risk until a few are left."""
         assert self.trial.episodes is not None
-        by_subject = self.trial.episodes.groupby("subject")
-        ends = np.sort(by_subject["stop"].last())
+        rows = (transition or Transition()).exposure(self.trial.episodes)
+        by_subject = rows[["start", "stop"]].sub(rows["origin"], axis=0).groupby(rows["subject"])
+        ends = np.sort(by_subject["stop"].max())
         few = min(_FEWEST_AT_RISK, len(ends) // 10 + 1)
         times = round_grid(ends[-min(few, 3)] or ends[-1], 80)
-        enough = np.sort(by_subject["start"].first())[few - 1]
+        enough = np.sort(by_subject["start"].min())[few - 1]
         return times[min(np.searchsorted(times, enough), len(times) - 2) :]
 
     def crossed(self, subjects: Array, times: Array) -> Rows:

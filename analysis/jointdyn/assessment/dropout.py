@@ -7,9 +7,20 @@ from jointdyn.data.trial import Trial
 from jointdyn.model.evaluator import Evaluator
 from jointdyn.model.incidence import Incidence
 from jointdyn.model.tensors import Array, Arrays
+from jointdyn.simulation.histories import terminal_times
+from jointdyn.study.parts import Event
 
 _STEPS = 20
 _MOST_LOANS, _MOST_ENTRANTS = 200, 40
+
+
+def follow_up(trial: Trial, event: Event) -> pd.DataFrame:
+    """Like `Trial.events`. Of a history, only an event that ends follow-up has a `cause`."""
+    if trial.events is not None:
+        return trial.events
+    assert trial.episodes is not None
+    own, ended = trial.episodes.groupby("subject"), terminal_times(event, trial.episodes) < np.inf
+    return pd.DataFrame({"entry": own["start"].first(), "lower": own["stop"].last(), "cause": ended})
 
 
 def loans(events: pd.DataFrame, group: Array, rng: np.random.Generator) -> pd.DataFrame:
@@ -38,10 +49,12 @@ def loans(events: pd.DataFrame, group: Array, rng: np.random.Generator) -> pd.Da
     return pd.DataFrame(dict(zip(("subject", "donor", "after"), columns, strict=True)))
 
 
-def planned_visits(trial: Trial, name: str, lent: pd.DataFrame | None) -> pd.DataFrame:
+def planned_visits(
+    trial: Trial, name: str, lent: pd.DataFrame | None, events: pd.DataFrame | None
+) -> pd.DataFrame:
     """A marker's rows had nobody had the event. Those that are not `own` have a donor's values."""
     rows = trial.measurements[name].assign(own=True)
-    if lent is None or (events := trial.events) is None:
+    if lent is None or events is None:
         return rows
     # Within an interval that holds the event, nothing says whose visits had ended.
     end = events["lower"].where(events["cause"] > 0, np.inf).to_numpy()
@@ -57,11 +70,11 @@ class NewSubjects:
     def __init__(self, evaluator: Evaluator, trial: Trial, last: Array | None) -> None:
         self.evaluator, self.covariates = evaluator, trial.covariates
         self.before = self.after = None
-        if not evaluator.model.event or trial.events is None:
+        if not (event := evaluator.model.event) or trial.episodes is None:
             return
-        entry = trial.events["entry"].to_numpy()[:, None]
-        if entry.any():
-            self.before = Incidence(evaluator, trial.covariates, entry * [0, 1])
+        if (tested := event.entries(trial)).any():
+            self.before = Incidence(evaluator, trial.covariates, tested[:, None] * [0, 1])
+        entry = trial.episodes.drop_duplicates("subject")[["start"]].to_numpy()
         if last is not None:
             shares = np.linspace(0, 1, _STEPS + 1) ** 1.5
             self.times = entry + (last[:, None] - entry).clip(0) * shares

@@ -1,7 +1,8 @@
 """The nonparametric maximum-likelihood estimate of an event's law.
 
 It is Kaplan and Meier's for exact and right-censored times, Aalen and Johansen's for competing
-risks and Turnbull's for intervals. Each allows for delayed entry.
+risks and Turnbull's for intervals. Each allows for delayed entry. Competing risks in intervals
+have no estimate here.
 """
 
 import numpy as np
@@ -28,6 +29,8 @@ def cumulative_incidence(events: pd.DataFrame, causes: int, times: Floats) -> Fl
 
     The data cannot say where an event lies inside a Turnbull interval: the curve is straight there.
     """
+    if causes > 1 and (events["lower"] < events["upper"])[events["cause"] > 0].any():
+        return np.full((causes, len(times)), np.nan)
     left, right, hazards = _hazards(events, causes)
     total = hazards.sum(axis=0)
     width = np.where(right > left, right - left, 1)

@@ -5,7 +5,7 @@ import pandas as pd
 from scipy import special
 
 from jointdyn.assessment.draws import Fitted
-from jointdyn.assessment.dropout import NewSubjects, loans, planned_visits
+from jointdyn.assessment.dropout import NewSubjects, follow_up, loans, planned_visits
 from jointdyn.assessment.markers import periods_of
 from jointdyn.assessment.tables import stack
 from jointdyn.inference.diagnostics import bands
@@ -29,11 +29,15 @@ def visual_table(study: Study, fitted: Fitted, rng: np.random.Generator) -> pd.D
         fitted = Fitted(fitted.fit, fitted.trial.take(some))
     trial, event = fitted.trial, fitted.model.study.event
     by, arm, labels = _arms(study, trial.covariates)
-    lent = last = None
-    if fitted.model.event and event and event.ends_visits and trial.events is not None:
-        lent = loans(trial.events, arm, rng)
+    lent = last = events = None
+    every = [cause.transition for cause in fitted.model.causes]
+    ending = [one for one in every if one.to is None and not one.recurs]
+    if ending and event and event.ends_visits:
+        if any(one.state or one.on_gap_clock for one in ending):
+            return pd.DataFrame()  # When visits end would depend on the history before.
+        lent = loans(events := follow_up(trial, event), arm, rng)
     markers = [
-        _Cells(fitted, name, planned_visits(trial, name, lent), arm)
+        _Cells(fitted, name, planned_visits(trial, name, lent, events), arm)
         for name in fitted.model.markers
     ]
     if not (markers := [cells for cells in markers if len(cells.rows)]):

@@ -51,7 +51,7 @@ def equations(report: Report) -> Html:
     if modelled:
         blocks.append(_effects(model, modelled))
     if event:
-        blocks += [_event(model, cause, facts) for cause in event.parts]
+        blocks += [_event(model, cause, facts) for cause in event.parts_given(facts)]
     return join(blocks)
 
 

@@ -12,9 +12,11 @@ from jointdyn.model.tensors import Array, Arrays
 from jointdyn.simulation.design import Cohort
 from jointdyn.study.parts import Event, Marker
 from jointdyn.study.schema import Study
+from jointdyn.study.source import SIMULATED
 
 _DECREASE = ("first_decrease", "decrease_from", "decrease_fraction", "decrease_every")
-_READING = ("subjects", "start", "visits_table", "subjects_table", "visits_where", "subjects_where")
+_READING: tuple[str, ...] = ("subjects", "start", "visits_table", "subjects_table", "visits_where", "subjects_where")
+_READING += ("episodes_table", "episodes_where")
 _UNTRANSFORMED: dict[str, Callable[[Array], Array]] = {
     "identity": np.positive,
     "log": np.exp,
@@ -46,11 +48,12 @@ def plain_study(study: Study) -> tuple[Study, list[str]]:
         return name
 
     def reset(prefix: str, section: Any, keys: tuple[str, ...]) -> dict[str, Any]:
-        defaults = {key: type(section).model_fields[key].default for key in keys}
+        fields = type(section).model_fields
+        defaults = {key: fields[key].get_default(call_default_factory=True) for key in keys}
         changed.extend(f"{prefix}.{k}" for k, x in defaults.items() if getattr(section, k) != x)
         return defaults
 
-    data = reset("data", study.data, (*_READING, "decimal", "encoding"))
+    data = reset("data", study.data, (*_READING, "wide", "decimal", "encoding"))
     for key in ("id", "time") if study.data.time or study.markers else ("id",):
         data[key] = column(f"data.{key}", getattr(study.data, key), key)
     markers = []
@@ -77,13 +80,22 @@ def plain_study(study: Study) -> tuple[Study, list[str]]:
         markers.append(marker.model_copy(update=keys))
 
     if event := study.event:
-        keys = reset("event", event, (*_DECREASE, "decrease_permuted"))
+        keys = reset("event", event, (*_DECREASE, "decrease_permuted", "times"))
         used = (
             ["time", "status"] if event.status else ["time"] if event.time else ["lower", "upper"]
         )
-        for key in used + ["entry"] * bool(study.simulation.entry):
+        if event.start or event.has_histories:
+            used += ["start"] + ["state"] * event.has_states + ["lower"] * bool(event.lower)
+        elif event.time and event.lower:
+            used += ["start", "lower"]
+        elif study.simulation.entry:
+            used.append("entry")
+        for key in used:
             keys[key] = column(f"event.{key}", getattr(event, key), f"event_{key}")
-        if not study.simulation.entry:
+        if "start" in used:
+            changed += [] if study.data.episodes in (None, SIMULATED) else ["data.episodes"]
+            data["episodes"] = SIMULATED
+        if "entry" not in used:
             keys |= reset("event", event, ("entry",))
         if event.causes:
             keys["causes"] = {

@@ -68,7 +68,7 @@ def as_seen(episodes: pd.DataFrame, visits: pd.DataFrame) -> pd.DataFrame:
     noticed = visits["time"].where(~is_clear & (visits["time"] <= end)).groupby(own).min()
     is_seen, is_missed = is_hidden & noticed.notna(), is_hidden & noticed.isna()
     first["stop"] = first["stop"].mask(is_seen, noticed)
-    first["stop"] = first["stop"].mask(is_missed, later["stop"].fillna(clear))
+    first["stop"] = first["stop"].mask(is_missed, later["stop"].fillna(first["stop"]))
     first["transition"] = first["transition"].mask(is_missed, later["transition"].fillna(0))
     first["free_until"] = clear
     later = later.assign(start=noticed)[is_seen & (later["stop"] > noticed)]
