@@ -1,0 +1,19 @@
+# Gonzalez et al. (2005), as the R package frailtypack has it.
+name: readmission
+title: Readmissions and death after surgery for colorectal cancer
+seed: 2005
+data:
+  episodes: dataset:readmission
+  id: id
+  time_unit: day
+event:
+  start: t.start
+  time: t.stop
+  causes: {readmission: event == 1, death: death == 1}
+  recurrent: [readmission]
+  frailty: true
+  model: proportional_hazards
+  baseline: spline
+  covariates: chemo + sex + dukes
+variants:
+  event.clock: [gap, calendar]
