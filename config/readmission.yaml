@@ -13,7 +13,8 @@ event:
   recurrent: [readmission]
   frailty: true
   model: proportional_hazards
-  baseline: spline
+  baseline: piecewise
+  knots: 7
   covariates: chemo + sex + dukes
 variants:
   event.clock: [gap, calendar]

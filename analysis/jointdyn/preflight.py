@@ -59,11 +59,11 @@ def check_study(study: Study, tables: Mapping[str, Given]) -> Checked:
             from jointdyn.features.calibration.steps import checked_experiments
 
             checked_experiments(study)
-            reference = simulate_trial(study, "reference").visits
-            return Checked(study, prepare(study, {"visits": reference}))
+            reference = simulate_trial(study, "reference").tables
+            return Checked(study, prepare(study, reference))
         if study.replicates:
             check_generating_models(study)
-        tables = {**tables, "visits": simulate_trial(study).visits}
+        tables = {**tables, **simulate_trial(study).tables}
     trials = {_preparation(study): prepare(study, tables)}
     prepared: list[tuple[Study, Trial]] = []
     cautions = {caution: caution for caution in trials[_preparation(study)].cautions}
@@ -102,7 +102,7 @@ def check_generating_models(study: Study) -> None:
     for label, source in generating_models(study).items():
         try:
             large = override(source, {"simulation.subjects": _CHECKED_SUBJECTS})
-            check_study(study, {"visits": simulate_trial(large).visits})
+            check_study(study, simulate_trial(large).tables)
         except InputError as error:
             context = f"replicates.generating.{label}: " if label else ""
             raise InputError(f"{context}{error}") from None

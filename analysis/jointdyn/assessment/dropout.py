@@ -20,7 +20,9 @@ def follow_up(trial: Trial, event: Event) -> pd.DataFrame:
         return trial.events
     assert trial.episodes is not None
     own, ended = trial.episodes.groupby("subject"), terminal_times(event, trial.episodes) < np.inf
-    return pd.DataFrame({"entry": own["start"].first(), "lower": own["stop"].last(), "cause": ended})
+    return pd.DataFrame(
+        {"entry": own["start"].first(), "lower": own["stop"].last(), "cause": ended}
+    )
 
 
 def loans(events: pd.DataFrame, group: Array, rng: np.random.Generator) -> pd.DataFrame:

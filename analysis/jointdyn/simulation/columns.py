@@ -15,7 +15,14 @@ from jointdyn.study.schema import Study
 from jointdyn.study.source import SIMULATED
 
 _DECREASE = ("first_decrease", "decrease_from", "decrease_fraction", "decrease_every")
-_READING: tuple[str, ...] = ("subjects", "start", "visits_table", "subjects_table", "visits_where", "subjects_where")
+_READING: tuple[str, ...] = (
+    "subjects",
+    "start",
+    "visits_table",
+    "subjects_table",
+    "visits_where",
+    "subjects_where",
+)
 _READING += ("episodes_table", "episodes_where")
 _UNTRANSFORMED: dict[str, Callable[[Array], Array]] = {
     "identity": np.positive,

@@ -10,10 +10,12 @@ import pandas as pd
 from jointdyn.data.trial import Scaling, Trial, episodes_of
 from jointdyn.errors import InputError
 from jointdyn.model.effects import CORRELATION
+from jointdyn.model.events.transition import TRANSITIONS
 from jointdyn.model.joint import JointModel
 from jointdyn.model.population import Population
 from jointdyn.model.tensors import Arrays
 from jointdyn.simulation.design import Cohort
+from jointdyn.simulation.histories import stated_transitions
 from jointdyn.study.messages import listing, nearest, refuse
 from jointdyn.study.schema import Study
 
@@ -36,11 +38,14 @@ def generating_model(
     facts["is_simulated"] = True
     episodes = None
     if event is not None:
-        causes = event.parts
+        if event.has_states:
+            levels = study.data.levels.get(str(event.state))
+            facts[TRANSITIONS] = stated_transitions(design, event, levels)
+        causes = event.parts_given(facts)
         times = np.tile(np.linspace(0, design.follow_up, 101)[1:], len(causes))
-        cause = np.repeat(np.arange(len(causes)) + 1, 100)
-        events = pd.DataFrame({"entry": 0, "lower": times, "upper": times, "cause": cause})
-        episodes = episodes_of(events)
+        made = [(x.transition.number, x.transition.state) for x in causes for _ in range(100)]
+        events = pd.DataFrame(made, columns=["cause", "state"])
+        episodes = episodes_of(events.assign(entry=0, lower=times, upper=times))
         with _about_parameters():
             keys = {k: x for part in causes for k, x in part.for_simulation(design, facts).items()}
         study = study.model_copy(update={"event": event.model_copy(update=keys)})

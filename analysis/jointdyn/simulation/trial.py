@@ -15,7 +15,13 @@ from jointdyn.model.regression import Rows
 from jointdyn.model.tensors import Array, Arrays
 from jointdyn.seeds import generator
 from jointdyn.simulation.columns import event_columns, marker_columns, plain_study
-from jointdyn.simulation.design import Cohort, design_problems, draw_cohort, draw_pauses, plan_visits
+from jointdyn.simulation.design import (
+    Cohort,
+    design_problems,
+    draw_cohort,
+    draw_pauses,
+    plan_visits,
+)
 from jointdyn.simulation.event_times import draw_histories, standing_at
 from jointdyn.simulation.histories import as_seen, episode_columns, terminal_times
 from jointdyn.simulation.stated import generating_model, stated_values

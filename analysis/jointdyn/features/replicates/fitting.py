@@ -38,7 +38,7 @@ def fit_replicate(study: Study, name: str, design: Settled, number: int) -> Repl
     """The trial depends on the design and the number alone, so every fit meets the same one."""
     assert study.replicates is not None
     simulated = simulate_trial(design.source, "replicate", number)
-    trial = prepare(study, {"visits": simulated.visits})
+    trial = prepare(study, simulated.tables)
     fit = fit_model(study, trial, f"{name}, replicate {number}", compare=study.replicates.criteria)
     fitted, diagnostics = Fitted(fit, trial), fit.diagnostics
     facts: dict[str, Any] = {"share_censored": share_censored(trial.events)}

@@ -190,7 +190,7 @@ class Hazard(Cause):
 
     def tables(self, fitted: Fitted, rng: np.random.Generator) -> dict[str, pd.DataFrame]:
         """h0: the hazard with every covariate's column and every association at 0."""
-        times = fitted.event_grid()[1:]
+        times = fitted.event_grid(self.transition)[1:]
         design = self.baseline.design(times)
         log_hazard = partial(self.baseline.log_hazard, log_time=np.log(times), design=design)
         draws = np.exp(tensors.numeric(log_hazard, batched=True)(fitted.all_values))
