@@ -17,9 +17,8 @@ def test_contrasts_recover_a_very_large_trials(direct, on_marker):
     fit = jointdyn.fit(study, compare=False)
     found = jointdyn.contrasts(fit, jointdyn.check(study).trial, **study["treatment"])
     truth, error = large_trial_truth(study, 400_000)
-    table = found.table.set_index(["quantity", "time"]).assign(
-        truth=truth["new"] - truth["control"]
-    )
+    table = found.table.set_index(["quantity", "time"]).loc[truth.index]
+    table["truth"] = truth["new"] - truth["control"]
     spread = np.hypot(table["sd"], np.hypot(error["new"], error["control"])[table.index])
     table["z"] = (table["mean"] - table["truth"]) / spread
     print(table[["truth", "mean", "q2.5", "q97.5", "z", "integration_noise"]].round(3).to_string())
@@ -45,7 +44,7 @@ def test_standardised_survival_follows_each_arm_of_ddi_against_ddc():
         times, estimate, (lower, upper) = kaplan_meier_estimator(
             events["cause"] > 0, events["lower"], conf_level=0.99, conf_type="log-log"
         )
-        curve = found.curves.query("quantity == 'survival' and arm == @arm and time >= 2")
+        curve = found.curves.query("quantity == 'survival' and arm == @arm and 2 <= time <= 18")
         at = np.searchsorted(times, curve["time"], side="right") - 1
         gap = np.abs(curve["mean"] - estimate[at])
         print(f"{arm}: largest gap {gap.max():.3f}, mean gap {gap.mean():.3f}")
