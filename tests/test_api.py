@@ -1,4 +1,5 @@
 import contextlib
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -31,6 +32,39 @@ def test_a_dataframe_gives_arviz_objects(notebook):
     assert isinstance(fit.posterior, xr.DataTree) and fit.converged
     assert float(notebook["table"].loc["score.time", "mean"]) == pytest.approx(-0.2, abs=0.06)
     assert notebook["again"].posterior["posterior"].equals(fit.posterior["posterior"])
+
+
+def test_arviz_agrees_with_our_own_leave_one_out(notebook):
+    fit, loo, ranking = (notebook[name] for name in ("fit", "loo", "ranking"))
+    ours = fit.subjects["elpd_loo"]
+    assert loo.n_data_points == len(ours)
+    np.testing.assert_allclose(loo.elpd_i.sel(subject=ours["subject"]), ours, atol=0.25)
+    assert loo.elpd == pytest.approx(float(ours.sum()), abs=0.5)
+    assert set(ranking.index) == {"joint", "separate"}
+    tree, one = fit.to_arviz(), fit.subjects.isel(sample=-7)
+    at = {"chain": int(one["chain"]), "draw": int(one["draw"])}
+    np.testing.assert_array_equal(tree["log_likelihood"]["marginal"].sel(at), one["log_likelihood"])
+    assert tree["posterior"]["score.time"].sel(at) == fit.draws("score.time")[*at.values()]
+    with pytest.raises(jointdyn.InputError, match="compare=True"):
+        replace(fit, subjects=None).to_arviz()
+
+
+def test_a_fit_shows_itself_briefly_and_says_if_it_did_not_converge(notebook):
+    fit = notebook["fit"]
+    assert len(repr(fit)) < 1000 and repr(fit).startswith("Fit of symptom score, death: converged")
+    assert fit._repr_html_().count("<tr>") == len(fit.summary)
+    summary = fit.summary.assign(parameter="<script>")
+    stuck = replace(fit, summary=summary, diagnostics={"converged": False})
+    assert repr(stuck).startswith("NOT CONVERGED") and "NOT CONVERGED" in stuck._repr_html_()
+    assert "<script>" not in stuck._repr_html_()
+
+
+def test_a_fit_draws_the_reports_figures(notebook):
+    figure, fit, trial = (notebook[name] for name in ("figure", "fit", "trial"))
+    assert figure.get_supylabel() == "Probability of being free of death"
+    assert figure._repr_png_().startswith(b"\x89PNG")
+    with pytest.raises(jointdyn.InputError, match="the trial that was fitted"):
+        fit.plot(trial.take(np.arange(5)))
 
 
 def test_a_study_and_its_fit_export_one_pymc_model(notebook):

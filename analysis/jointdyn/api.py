@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,6 +13,7 @@ from jointdyn.data.prepare import Given, given_tables
 from jointdyn.data.trial import Trial
 from jointdyn.errors import InputError
 from jointdyn.features.scenarios.section import scenarios
+from jointdyn.files import read_json
 from jointdyn.inputs import save_inputs
 from jointdyn.preflight import Checked, check_study
 from jointdyn.study.load import load_study
@@ -115,8 +117,17 @@ def load_fit(folder: str | os.PathLike[str]) -> "Fit":
         raise InputError(f"{folder} holds no fit. Give a folder like results/<study>/fits/<fit>.")
 
     from jointdyn.inference.stored import Fit
+    from jointdyn.model.joint import JointModel
 
-    return Fit.load(Path(folder))
+    found, manifest = Fit.load(Path(folder)), Path(folder, "../../manifest.json")
+    # A fit is not made again when these change, so it is the run that knows them.
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        run = Study.model_validate(read_json(manifest)["study"])
+        if run.name == found.model.study.name:
+            update = {"labels": run.labels, "findings": run.findings}
+            study = found.model.study.model_copy(update=update)
+            return replace(found, model=JointModel(study, found.model.facts))
+    return found
 
 
 @progress.step("pymc_model")

@@ -1,5 +1,6 @@
 """How every figure looks, and saving it as PNG and PDF with its table and its marks."""
 
+import io
 import textwrap
 import warnings
 from collections.abc import Sequence
@@ -71,6 +72,18 @@ def undrawable(figure: Figure, families: list[str]) -> list[str]:
     return sorted(missing)
 
 
+class StyledFigure(Figure):
+    """It keeps its look wherever it is drawn later, and shows itself in a notebook."""
+
+    def draw(self, renderer: Any) -> None:
+        with styled():
+            super().draw(renderer)
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(picture := io.BytesIO(), format="png", dpi=110)
+        return picture.getvalue()
+
+
 def panels(
     count: int = 1, columns: int = 3, height: float = 2.6, **shared: Any
 ) -> tuple[Figure, list[Axes]]:
@@ -78,7 +91,7 @@ def panels(
     columns = min(columns, count)
     rows = -(-count // columns)
     width = WIDTH if columns > 1 else 0.8 * WIDTH
-    figure = Figure(figsize=(width, rows * height + 0.6), layout="constrained")
+    figure = StyledFigure(figsize=(width, rows * height + 0.6), layout="constrained")
     axes = list(figure.subplots(rows, columns, squeeze=False, **shared).flat)
     for at in range(count, len(axes)):
         axes[at].remove()
@@ -139,6 +152,20 @@ class Sheet(ExitStack):
         save_pictures(figure, stem, marks(self.study, table))
         level = "patient_level" if patient_level else "aggregate"
         self.levels |= {f"figures/{name}.{suffix}": level for suffix in ("csv", "png", "pdf")}
+
+
+class Gallery(Sheet):
+    """A sheet that keeps its figures, with their marks, and writes nothing."""
+
+    def __init__(self, study: Study) -> None:
+        super().__init__(Path(), study)
+        self.figures: dict[str, Figure] = {}
+
+    def save(
+        self, name: str, figure: Figure, table: pd.DataFrame, *, patient_level: bool = False
+    ) -> None:
+        _stamp(figure, marks(self.study, table))
+        self.figures[name] = figure
 
 
 def save_pictures(figure: Figure, stem: Path, notes: Sequence[str] = ()) -> None:

@@ -1,6 +1,7 @@
 """The figures step: every figure that a study's fits call for, drawn from their tables."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -17,6 +18,8 @@ from jointdyn.study.variants import fits, primary_fit
 
 _MOST_PANELS = 12
 
+type Tables = Callable[[str], pd.DataFrame]
+
 
 def write_figures(
     study: Study, checks: Mapping[str, Path], results: Path, provenance: Mapping, out: Path
@@ -31,8 +34,8 @@ def write_figures(
     # The shown fit comes first, so that it is never one of those that a long list leaves out.
     finished = {name: checks[name] for name in (shown, *models) if name in checks}
     with Sheet(out, study) as sheet:
-        _of_one_fit(sheet, models[shown], checks[shown])
-        _across_fits(sheet, models, finished)
+        _of_one_fit(sheet, models[shown], lambda name: read_table(checks[shown] / f"{name}.csv"))
+        _across_fits(sheet, {name: models[name] for name in finished}, partial(gather, finished))
         comparison = table("comparison.csv")
         status = comparison.set_index("fit").loc[list(models)].reset_index()
         if len(findings := table("tables/findings.csv")):
@@ -56,17 +59,31 @@ def write_figures(
     return sheet.levels
 
 
-def _of_one_fit(sheet: Sheet, model: Study, folder: Path) -> None:
-    fitted, curves = read_table(folder / "fitted.csv"), read_table(folder / "individuals.csv")
-    rank_plots(sheet, read_table(folder / "ranks.csv"))
+def draw_fit(sheet: Sheet, checks: Mapping[str, pd.DataFrame]) -> None:
+    """Those figures that need only the checks of one fit."""
+
+    def table(name: str) -> pd.DataFrame:
+        return checks.get(name, pd.DataFrame())
+
+    name, converged = table("ranks")[["fit", "converged"]].iloc[0]
+    if len(findings := table("findings")):
+        status = pd.DataFrame({"fit": [name], "status": "not " * (not converged) + "converged"})
+        intervals.findings_across_fits(sheet, findings, status, name)
+    _across_fits(sheet, {name: sheet.study}, table)
+    _of_one_fit(sheet, sheet.study, table)
+
+
+def _of_one_fit(sheet: Sheet, model: Study, table: Tables) -> None:
+    fitted, curves = table("fitted"), table("individuals")
+    rank_plots(sheet, table("ranks"))
     if not (modelled := modelled_markers(model)):
         return
     markers.trajectories(sheet, modelled, fitted)
     markers.distributions(sheet, modelled, fitted)
-    markers.typical_courses(sheet, modelled, read_table(folder / "course.csv"))
+    markers.typical_courses(sheet, modelled, table("course"))
     markers.observed_against_fitted(sheet, modelled, fitted)
-    markers.replicated_means(sheet, modelled, read_table(folder / "periods.csv"))
-    rates, visual = read_table(folder / "decay.csv"), read_table(folder / "visual.csv")
+    markers.replicated_means(sheet, modelled, table("periods"))
+    rates, visual = table("decay"), table("visual")
     for marker in modelled:
         markers.individual_fits(
             sheet, marker, *(t[t["marker"] == marker.name] for t in (fitted, curves))
@@ -77,23 +94,23 @@ def _of_one_fit(sheet: Sheet, model: Study, folder: Path) -> None:
         parts.decay_rates(sheet, str(name), model.markers, own)
 
 
-def _across_fits(sheet: Sheet, models: Mapping[str, Study], finished: Mapping[str, Path]) -> None:
+def _across_fits(sheet: Sheet, models: Mapping[str, Study], table: Tables) -> None:
+    """`models` are those that finished, with the shown one first."""
     # One panel for each law of each marker, from the fit that is most like the shown one.
-    shown = next(iter(finished))
+    shown = next(iter(models))
     by_law: dict[tuple[str, str], str] = {}
-    for name in sorted(finished, key=lambda name: models[name].event != models[shown].event):
+    for name in sorted(models, key=lambda name: models[name].event != models[shown].event):
         for marker in modelled_markers(models[name]):
             by_law.setdefault((marker.name, marker.family.title), name)
-    quantiles = gather(finished, "qq")
+    quantiles = table("qq")
     panels = [
         quantiles[(quantiles["marker"] == marker) & (quantiles["fit"] == name)].assign(law=law)
         for (marker, law), name in sorted(by_law.items())
     ]
     if panels:
         markers.residual_quantiles(sheet, stack(panels))
-    first = list(finished)[:_MOST_PANELS]
-    few = {name: finished[name] for name in models if name in first}
-    if len(curves := gather(few, "survival")):
-        survival(sheet, curves)
-    if len(hazards := gather(few, "baseline")):
-        baseline_hazards(sheet, hazards)
+    for name, draw in (("survival", survival), ("baseline", baseline_hazards)):
+        if len(rows := table(name)):
+            rows = rows[rows["fit"].isin(list(models)[:_MOST_PANELS])]
+        if len(rows):
+            draw(sheet, rows)

@@ -6,7 +6,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -18,9 +18,15 @@ from jointdyn.files import atomic, read_json, sha256, write_json
 from jointdyn.model.joint import JointModel
 from jointdyn.model.population import Population
 from jointdyn.model.tensors import Array, Arrays
+from jointdyn.shown import Brief, Shown, notebook
 from jointdyn.study.conditions import rewrite, table_role, withholding
 from jointdyn.study.schema import Study
 from jointdyn.study.source import SIMULATED
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from jointdyn.data.trial import Trial
 
 FORMAT = 2
 _STUDY_KEYS = {
@@ -99,8 +105,8 @@ def _require_replaceable(folder: Path) -> None:
         )
 
 
-@dataclass(frozen=True)
-class Fit:
+@dataclass(frozen=True, repr=False)
+class Fit(Shown):
     """`posterior` is an ArviZ tree of population draws, and `subjects` is patient-level.
 
     posterior: the groups `posterior` and `prior` (a variable for each row of `summary`),
@@ -142,6 +148,34 @@ class Fit:
         chains, length = (self.posterior["posterior"].sizes[axis] for axis in ("chain", "draw"))
         draws = np.unique(np.linspace(0, length - 1, max(count // chains, 1)).round().astype(int))
         return self.values(np.repeat(np.arange(chains), len(draws)), np.tile(draws, chains))
+
+    def plot(self, trial: "Trial", name: str | None = None) -> "Figure":
+        """One of the report's figures, such as "survival". By default it is the findings'."""
+        return notebook().plot_fit(self, trial, name)
+
+    def to_arviz(self) -> xr.DataTree:
+        """For `az.loo` and `az.compare`: the draws that have each subject's marginal likelihood."""
+        if self.subjects is None or "log_likelihood" not in self.subjects:
+            raise InputError(
+                "This fit has no marginal likelihoods. Fit it with `compare=True`, or open one of "
+                "a run's fits/ that has its subjects.nc."
+            )
+        values = self.subjects["log_likelihood"].astype(float).set_index(sample=["chain", "draw"])
+        values = values.unstack("sample").transpose("chain", "draw", "subject")
+        posterior = self.posterior["posterior"].to_dataset().sel(draw=values["draw"])
+        likelihood = values.to_dataset(name="marginal")
+        return xr.DataTree.from_dict({"posterior": posterior, "log_likelihood": likelihood})
+
+    def _brief(self) -> Brief:
+        study, sizes = self.model.study, self.posterior["posterior"].sizes
+        parts = [study.labels.name(marker.name) for marker in study.markers]
+        parts += [study.labels.event()] if study.event else []
+        title = (
+            f"Fit of {', '.join(parts)}{' (simulated data)' * study.data.is_simulated}: "
+            f"{'converged, ' * self.converged}{sizes['chain']} chains of {sizes['draw']:,} draws, "
+            f"R-hat up to {self.summary['r_hat'].max():.3f}."
+        )
+        return Brief(title, self.summary[["parameter", "q50", "q2.5", "q97.5"]], self.converged)
 
     def save(self, folder: Path | str) -> None:
         """It replaces a fit that was saved there before, but no run's fit and no other file."""

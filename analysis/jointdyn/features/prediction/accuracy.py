@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,11 @@ from jointdyn.inference.diagnostics import bands
 from jointdyn.inference.stored import Fit
 from jointdyn.model.tensors import Array
 from jointdyn.seeds import generator
+from jointdyn.shown import Brief, Shown, notebook
 from jointdyn.study.schema import Study
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 IN_SAMPLE, CROSS_VALIDATED = "in-sample", "cross-validated"
 JOINT, REFERENCE, DIFFERENCE = "joint", "baseline covariates", "difference"
@@ -30,12 +34,23 @@ _KEYS = ["fit", "validation", "cause", "landmark", "horizon"]
 
 
 @dataclass(frozen=True, repr=False)
-class Accuracy:
+class Accuracy(Shown):
     """`scores` and `calibration` are aggregate. `risks` has every subject's predictions."""
 
     scores: pd.DataFrame
     calibration: pd.DataFrame
     risks: pd.DataFrame
+    study: Study
+
+    def plot(self, name: str = "accuracy") -> "Figure":
+        """The report's figure "accuracy" or "calibration"."""
+        return notebook().plot_accuracy(self, name)
+
+    def _brief(self) -> Brief:
+        rows = self.scores[self.scores["model"].eq(JOINT)]
+        columns = ["cause", "landmark", "horizon", "measure", "estimate", "q2.5", "q97.5"]
+        title = f"Accuracy of the joint model's predictions, {rows['validation'].iloc[0]}."
+        return Brief(title, rows[columns], rows["converged"].all())
 
 
 def write_accuracy(
@@ -96,7 +111,7 @@ def assess(study: Study, name: str, fit: Fit, trial: Trial, folds: Mapping[int, 
         for model, column in ((JOINT, "risk"), (REFERENCE, "reference_risk")):
             groups = _calibration(outcomes, cause, rows[column].to_numpy(), rng)
             calibration += [key | {"model": model} | group | labels for group in groups]
-    return Accuracy(pd.DataFrame(scores), pd.DataFrame(calibration), table)
+    return Accuracy(pd.DataFrame(scores), pd.DataFrame(calibration), table, study)
 
 
 def _end(landmark: float, horizon: float) -> float:

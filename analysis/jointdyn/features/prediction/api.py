@@ -11,6 +11,7 @@ import pandas as pd
 
 from jointdyn import progress
 from jointdyn.api import load_fit
+from jointdyn.assessment.tables import stack
 from jointdyn.data.prepare import Given
 from jointdyn.data.ranges import last_seen
 from jointdyn.data.trial import Count, Trial
@@ -22,6 +23,7 @@ from jointdyn.features.prediction.unusual import UNCHECKED
 from jointdyn.features.prediction.validation import new_subject_problems, prediction_problems
 from jointdyn.inference.stored import Fit
 from jointdyn.model.validation import check_between_visits
+from jointdyn.shown import Brief, Shown
 from jointdyn.study.messages import listing, refuse
 from jointdyn.study.parsing import validate
 from jointdyn.study.schema import Study
@@ -33,7 +35,7 @@ FitLike = Fit | str | os.PathLike[str]
 
 
 @dataclass(frozen=True, repr=False)
-class Prediction(Forecast):
+class Prediction(Forecast, Shown):
     """`left_out` counts the rows and subjects that the fit's filters and rules set aside."""
 
     study: Study
@@ -48,6 +50,19 @@ class Prediction(Forecast):
             raise InputError(f"ids: nothing was predicted for {listing(unknown)}.")
         with styled():
             return forecast_figure(self.study, self, ids)
+
+    def _brief(self) -> Brief:
+        """Each curve where it ends, with markers as they are recorded."""
+        markers = self.markers.filter(regex="^(id|quantity|time|recorded_.*|unusual)$")
+        markers = markers.rename(columns=lambda name: name.removeprefix("recorded_")).dropna()
+        ends = stack([self.event, markers]).groupby(["id", "quantity"], sort=False).tail(1)
+        about = self.subjects[["id", "landmark", "reliable"]]
+        columns = ["id", "landmark", "quantity", "time", "q50", "q2.5", "q97.5"]
+        table = about.merge(ends, on="id")[[*columns, "reliable", "unusual"]]
+        title = f"Predictions for {len(about):,} subject{'s' * (len(about) > 1)}"
+        return Brief(
+            f"{title}, in {self.study.data.time_unit}s.", table, self.subjects["converged"].all()
+        )
 
 
 @progress.step("predict")

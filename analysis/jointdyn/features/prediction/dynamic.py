@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from jointdyn import progress
 from jointdyn.assessment.tables import stack
+from jointdyn.data.markers import untransformed
 from jointdyn.data.trial import Scaling, Trial, episodes_of
 from jointdyn.errors import InputError
 from jointdyn.features.prediction.effects import KEPT, EffectSampler, SubjectDraws
@@ -44,7 +46,8 @@ def until(trial: Trial, landmarks: Array, *, event_free: bool = True) -> Trial:
 class Forecast:
     """`event` and `markers` have a row for each `id`, `quantity` and `time`.
 
-    `history` holds the measurements that were used. Markers are on their transformed scale.
+    `history` holds the measurements that were used. Markers are on their transformed scale, but
+    for the columns that start with `recorded_`.
     """
 
     subjects: pd.DataFrame
@@ -121,6 +124,28 @@ def _history(trial: Trial) -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
 
 
+@dataclass(frozen=True)
+class _AlikeOverTime:
+    """A generator that gives a subject one error at all of their times, so that bands are smooth.
+
+    Each time is summarised on its own, so no quantile changes in law.
+    """
+
+    rng: np.random.Generator
+    times: int
+
+    def standard_normal(self, size: tuple[int]) -> Array:
+        return self.rng.standard_normal(size[0] // self.times).repeat(self.times)
+
+    def gamma(self, shape: Array, scale: Array, size: tuple[int] | None = None) -> Array:
+        if size is None or np.ndim(shape) or np.ndim(scale):
+            return self.rng.gamma(shape, scale, size)
+        return self.rng.gamma(shape, scale, size[0] // self.times).repeat(self.times)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.rng, name)
+
+
 class Forecaster:
     """`values` are population draws. A new subject's data do not update them."""
 
@@ -148,13 +173,16 @@ class Forecaster:
                 events += self._summaries(self._event, group, draws, event_times[chunk])
             if marker_times is not None and self.model.markers:
                 markers += self._summaries(self._markers, group, draws, marker_times[chunk])
-        return stack(subjects), stack(events), self._without_infinite_means(stack(markers))
+        return stack(subjects), stack(events), self._finished(stack(markers))
 
-    def _without_infinite_means(self, table: pd.DataFrame) -> pd.DataFrame:
-        """The largest draw would decide such an average. The quantiles stand."""
-        for name, marker in self.model.markers.items() if len(table) else ():
-            if not marker.curve.has_mean:
-                is_own = table["quantity"].isin([f"mean({name})", f"measurement({name})"])
+    def _finished(self, table: pd.DataFrame) -> pd.DataFrame:
+        for marker in self.model.study.markers if len(table) else ():
+            is_own = table["quantity"].isin([f"mean({marker.name})", f"measurement({marker.name})"])
+            for key in ("q2.5", "q50", "q97.5"):
+                table.loc[is_own, f"recorded_{key}"] = untransformed(
+                    marker, table[key][is_own].to_numpy()
+                )
+            if not marker.curve.has_mean:  # The largest draw would decide it. The quantiles stand.
                 table.loc[is_own, "mean"] = np.nan
         return table
 
@@ -167,6 +195,7 @@ class Forecaster:
         self, covariates: pd.DataFrame, times: Array
     ) -> tuple[list[str], Callable[..., Array]]:
         rows, markers = crossed(covariates, times), self.model.markers
+        rng: Any = _AlikeOverTime(self.rng, times.shape[1])
         designs = as_arrays({name: marker.design(rows) for name, marker in markers.items()})
 
         def at_draw(p: Arrays, effects: Array) -> Array:
@@ -175,7 +204,7 @@ class Forecaster:
                 scaling = self.model.scalings.get(name, Scaling())
                 law = self.evaluator.measurements(name, p, effects, design)
                 curves += [
-                    scaling.centre + scaling.scale * x for x in (law.expected(), law.draw(self.rng))
+                    scaling.centre + scaling.scale * x for x in (law.expected(), law.draw(rng))
                 ]
                 curves += law.shares().values()
             return np.array(curves)

@@ -112,11 +112,15 @@ def write_figures(
         for file in ("accuracy", "calibration", "risks")
     )
     with Sheet(out, study) as sheet:
-        _scores(sheet, scores)
-        if len(calibration):
-            _calibration(sheet, calibration)
+        draw_accuracy(sheet, scores, calibration)
         _examples(sheet, name, Fit.load(fit), data, risks)
     return sheet.levels
+
+
+def draw_accuracy(sheet: Sheet, scores: pd.DataFrame, calibration: pd.DataFrame) -> None:
+    _scores(sheet, scores)
+    if len(calibration):
+        _calibration(sheet, calibration)
 
 
 def _window(study: Study, cause: str, landmark: float, horizon: float) -> str:
