@@ -28,6 +28,11 @@ event:
   model: accelerated_failure_time
   covariates: arm
   association: [viral.log_rate1, viral.rate2, cd4.time]
+labels:
+  cd4: CD4 count (cells/mm³)
+  viral: viral load (copies/mL)
+  event: first fall of CD4/CD8
+  arm: {levels: {1: regimen 1, 2: regimen 2}}
 findings:
   published: {paper: huang_hu_dagne_2014, cd4: cd4, viral: viral}
 treatment:

@@ -22,6 +22,10 @@ event:
   first_decrease: cd4 / cd8
   model: accelerated_failure_time
   association: [viral.log_rate1, viral.rate2, cd4.time]
+labels:
+  cd4: CD4 count (cells/mm³)
+  viral: viral load (log10 copies/mL)
+  event: first fall of CD4/CD8
 findings:
   published: {paper: huang_hu_dagne_2014, cd4: cd4, viral: viral}
 variants:

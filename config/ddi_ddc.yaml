@@ -17,6 +17,10 @@ event:
   covariates: prevOI
   association: [cd4.Intercept]
   time_scale_association: [cd4.time]
+labels:
+  cd4: square root of CD4 count
+  event: death
+  prevOI: {label: AIDS at entry, levels: {AIDS: "yes", noAIDS: "no"}}
 priors:
   preset: alvares_rubio
 variants:

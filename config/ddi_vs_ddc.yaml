@@ -16,6 +16,11 @@ event:
   baseline: spline
   covariates: drug + prevOI
   association: [value(root_cd4)]
+labels:
+  root_cd4: square root of CD4 count
+  event: death
+  drug: {levels: {ddC: zalcitabine, ddI: didanosine}}
+  prevOI: {label: AIDS at entry, levels: {AIDS: "yes", noAIDS: "no"}}
 treatment:
   column: drug
   reference: ddC

@@ -18,6 +18,12 @@ event:
   covariates: scale(age) + gender + treat
   association: [dose.Intercept]
   time_scale_association: [dose.time]
+labels:
+  dose: calibrated dose
+  seizure_control: withdrawal for poor seizure control
+  adverse_effects: withdrawal for adverse effects
+  treat: {label: drug, levels: {CBZ: carbamazepine, LTG: lamotrigine}}
+  age: age (years)
 priors:
   preset: alvares_rubio
 variants:

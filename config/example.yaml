@@ -22,3 +22,7 @@ event:
   baseline: weibull
   covariates: arm + age
   association: [value(psa)]
+labels:
+  psa: PSA (ng/mL)
+  event: death
+  age: age (years)

@@ -30,5 +30,10 @@ event:
   model: proportional_hazards
   covariates: ecog
   association: [value(sld.log_growth)]
+labels:
+  sld: tumour size (mm)
+  event: death
+  arm: {label: treatment, levels: {Docetaxel: docetaxel, MPDL3280A: atezolizumab}}
+  ecog: ECOG performance status
 variants:
   sld.mean: [stein_fojo, generalised_stein_fojo, claret]

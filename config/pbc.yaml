@@ -15,6 +15,9 @@ event:
   baseline: spline
   covariates: sex
   association: [value(bilirubin)]
+labels:
+  bilirubin: bilirubin (mg/dL)
+  event: death or transplant
 prediction:
   landmarks: [2, 4, 6]
   horizons: [3]

@@ -17,6 +17,9 @@ event:
   covariates: comorbidity + sex + age
   association: [y.Intercept]
   time_scale_association: [y.time]
+labels:
+  y: marker
+  event: death
 
 simulation:
   subjects: 500

@@ -61,7 +61,7 @@ def test_a_fit_shows_itself_briefly_and_says_if_it_did_not_converge(notebook):
 
 def test_a_fit_draws_the_reports_figures(notebook):
     figure, fit, trial = (notebook[name] for name in ("figure", "fit", "trial"))
-    assert figure.get_supylabel() == "Probability of being free of death"
+    assert figure.get_supylabel() == "Probability of being alive"
     assert figure._repr_png_().startswith(b"\x89PNG")
     with pytest.raises(jointdyn.InputError, match="the trial that was fitted"):
         fit.plot(trial.take(np.arange(5)))

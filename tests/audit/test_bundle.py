@@ -13,7 +13,7 @@ from jointdyn.audit.rerun import rerun
 from jointdyn.audit.verify import verify
 from jointdyn.cli.app import app
 from jointdyn.errors import InputError
-from jointdyn.files import read_json, sha256
+from jointdyn.files import read_json, sha256, sha256
 
 
 def unpack(archive):
@@ -44,6 +44,15 @@ def test_its_report_is_written_again_with_the_aggregate_results(tiny_run, shared
     links = set(re.findall(r'href="([^"#:]+)"', aggregate))
     assert {"manifest.json", "comparison.csv"} <= links
     assert [link for link in links if not (shared / unquote(link)).is_file()] == []
+
+
+def test_the_word_file_is_shared_as_it_is_and_holds_no_subject(tiny_run, shared):
+    listed = read_json(shared / "manifest.json")["outputs"]["manuscript.docx"]
+    assert listed["level"] == "aggregate"
+    assert listed["sha256"] == sha256(shared / "manuscript.docx")
+    with zipfile.ZipFile(shared / "manuscript.docx") as word:
+        text = word.read("word/document.xml").decode()
+    assert "30 subjects" in text and "ZQX" not in text
 
 
 def test_it_names_no_folder_of_this_machine(tiny_run, shared):

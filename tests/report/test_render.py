@@ -3,9 +3,11 @@
 import re
 import shutil
 from html.parser import HTMLParser
+from unittest import mock
 
 import pandas as pd
 import pytest
+from docx import Document
 from known_fit import COMPETING, LINEAR, provenance_of, run_steps, study_of
 from manual import blocks
 
@@ -20,6 +22,7 @@ from jointdyn.study.variants import override
 HIV = shipped("config/default.yaml").read_text()
 THREE = {"variants": {"copy": {name: {} for name in "abc"}}, "primary": "b"}
 TITLE = "<script>alert({title})</script> & co"
+ODD = "<u>{0}$^$</u>"
 
 
 class Page(HTMLParser):
@@ -63,7 +66,9 @@ def hiv(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def competing(tmp_path_factory):
-    return run(tmp_path_factory.mktemp("competing"), study_of(COMPETING, subjects=80, title=TITLE))
+    labels = {"flare": f"{ODD} ($x^$)", "death": {"label": f"={ODD}"}, "arm": {"label": ODD}}
+    study = study_of(COMPETING, subjects=80, title=TITLE, labels=labels)
+    return run(tmp_path_factory.mktemp("competing"), study)
 
 
 @pytest.fixture(params=["hiv", "competing"])
@@ -105,10 +110,10 @@ def test_the_hiv_report(hiv):
     listed |= {"decay_rates-viral", "survival", "forest", "ranks", "recovery"}
     assert "skew_laws" not in hiv.figures
     assert hiv.figures >= listed | {"prior_predictive", "posterior_predictive", "sensitivity"}
-    assert "Supported: cd4 is associated with the first-phase decay rate." in hiv.text
+    assert "Supported: CD4 count is associated with the first-phase decay rate." in hiv.text
     assert "half-life of 2.2" in hiv.text and "keeps the phases apart" in hiv.text
-    assert "decay-rates-of-viral" in hiv.values("id")
-    assert "#decay-rates-of-viral" in hiv.values("href")
+    assert "decay-rates-of-viral-load" in hiv.values("id")
+    assert "#decay-rates-of-viral-load" in hiv.values("href")
     assert not re.search("Huang|Borne out|reconstruction|published", hiv.text)
 
 
@@ -165,6 +170,36 @@ def test_other_reports_say_nothing_of_hiv(competing):
 def test_users_text_stays_text(competing):
     assert TITLE in competing.text and "arm[new<b>$x^$]" in competing.text
     assert "<script" not in competing.html and "new<b>" not in competing.html
+    assert f"starting level of {ODD} is associated with the hazard of ={ODD}." in competing.text
+    assert "<u>" not in competing.html
+    assert not [path for path in competing.results.rglob("*.csv") if ODD in path.read_text()]
+
+
+def test_the_word_file_has_the_methods_and_the_pages_own_numbers(competing, tmp_path):
+    document = Document(competing.results / "manuscript.docx")
+    text = "\n".join(paragraph.text for paragraph in document.paragraphs)
+    assert text.startswith(f"{TITLE} (simulated data)\nSimulated data.")
+    assert f"{ODD} ($x^$) was modelled by a generalised linear mixed model with a" in text
+    assert f"fixed effects for the intercept, time and {ODD}, and normal random" in text
+    assert "to the data of 80 subjects" in text and "allowing for delayed entry" in text
+    assert "in 4 chains of 250 draws" in text and "not converge" not in text
+    assert re.findall(r"(?m)^Table (\d)", text) == ["1", "2"]
+    ratios, parameters = ([[c.text for c in row.cells] for row in t.rows] for t in document.tables)
+    assert ratios[1][:3] == [f"={ODD}", f"{ODD}: new<b>$x^$", "against control"]
+    assert ratios[1][4].startswith("0.67") and all(row[4] in competing.text for row in ratios)
+    assert len(parameters) == 1 + len(read_table(competing.results / "tables/estimates.csv"))
+
+    with mock.patch("time.time", return_value=1e9):
+        write_report(competing.study, competing.results, provenance_of(competing.results), tmp_path)
+    files = (folder / "manuscript.docx" for folder in (tmp_path, competing.results))
+    assert len({file.read_bytes() for file in files}) == 1
+
+
+def test_detail_folds_away_and_the_findings_do_not(competing):
+    before, _, after = competing.html.partition("<details")
+    assert "Supported:" in before and 'id="figure-forest"' in before
+    assert competing.html.count("<details") == competing.html.count("</details>")
+    assert '<div id="checks">' in after and 'href="#checks"' in before
 
 
 def test_unconverged_and_failed_fits_are_marked_and_not_ranked(hiv):
@@ -185,7 +220,8 @@ def test_unconverged_and_failed_fits_are_marked_and_not_ranked(hiv):
 def test_without_a_sound_primary_fit_there_is_no_conclusion(tmp_path, fate):
     study = study_of(LINEAR, subjects=30, **THREE)
     page = run(tmp_path, study, {"b": fate, "c": "failed"}, figures=False)
-    assert "this report draws no conclusion" in page.text
+    assert "this report draws no conclusion" in page.html.partition('id="findings"')[0]
+    assert "draws no conclusion" in Document(tmp_path / "manuscript.docx").paragraphs[2].text
     assert "Supported" not in page.text and ">supported<" not in page.html
 
 

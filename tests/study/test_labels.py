@@ -21,6 +21,7 @@ def labelled(**labels):
 
 def test_names_in_words():
     study = labelled(
+        weight="unused",
         psa="PSA (ng/mL)",
         event="death (any cause)",
         age={"label": "age (at entry)", "unit": "years"},
@@ -44,6 +45,7 @@ def test_names_in_words():
     ("labels", "words"),
     [
         ({"agee": "age"}, "labels.agee: the study has no .* Did you mean 'age'"),
+        ({"PSA": "x"}, "labels.PSA: .* Did you mean 'psa'"),
         ({"psa": "a\x00b"}, "labels.psa.label: it holds a character"),
         ({"psa": "a" * 81}, "labels.psa.label: give 1 to 80"),
         ({"psa": {"units": "mm"}}, "labels.psa.units: unknown key. Did you mean 'unit'"),

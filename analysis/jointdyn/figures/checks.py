@@ -37,7 +37,7 @@ def nonparametric_curve(axes: Axes, rows: pd.DataFrame) -> None:
 def curve_label(study: Study, rows: pd.DataFrame) -> str:
     if rows["quantity"].iloc[0] != "survival":
         return "Cumulative incidence"
-    return wrapped(f"Probability of being free of {study.labels.event()}")
+    return wrapped(f"Probability of being {study.labels.free()}")
 
 
 def survival(sheet: Sheet, table: pd.DataFrame) -> None:

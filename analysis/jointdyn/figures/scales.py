@@ -14,7 +14,7 @@ from jointdyn.study.parts import Marker
 from jointdyn.study.schema import Study
 
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
-_SPACING = {"log": ", log scale", "log10": ", log scale", "sqrt": ", square-root scale"}
+_SPACING = {"log": "log", "log10": "log", "sqrt": "square-root"}
 
 
 def marker_axis(axis: Axis, study: Study, marker: Marker, lead: str = "", width: int = 36) -> None:
@@ -25,7 +25,8 @@ def marker_axis(axis: Axis, study: Study, marker: Marker, lead: str = "", width:
 
 def axis_label(study: Study, marker: Marker, lead: str = "") -> str:
     named = f"{lead} {study.labels.with_unit(marker.name)}".lstrip()
-    return capital(named) + _SPACING.get(marker.transform, "")
+    spacing = _SPACING.get(marker.transform)
+    return capital(named) + (f", {spacing}\N{NO-BREAK SPACE}scale" if spacing else "")
 
 
 def recorded_ticks(axis: Axis, marker: Marker) -> None:

@@ -93,6 +93,8 @@ def panels(
     width = WIDTH if columns > 1 else 0.8 * WIDTH
     figure = StyledFigure(figsize=(width, rows * height + 0.6), layout="constrained")
     axes = list(figure.subplots(rows, columns, squeeze=False, **shared).flat)
+    for panel in axes:
+        panel.locator_params(steps=[1, 2, 5, 10])
     for at in range(count, len(axes)):
         axes[at].remove()
         axes[at - columns].tick_params(labelbottom=True)

@@ -68,7 +68,9 @@ def _environment(sources: Path) -> Environment:
     environment.filters |= {f.__name__: _on_columns_too(f) for f in (*of_values, *of_rows)}
     environment.filters |= {f.__name__: _on_columns_too(f, many) for f, many in alike.items()}
     environment.filters["estimate"] = _on_columns_too(derived.estimate, derived.estimates)
-    environment.filters |= {f.__name__: f for f in (*of_lists, *of_tables, text.to_error)}
+    environment.filters |= {
+        f.__name__: f for f in (*of_lists, *of_tables, text.to_error, text.to_errors)
+    }
     environment.tests["known"] = pd.notna
     environment.globals |= {"wording": wording, "derived": derived, "BLANK": BLANK}
     return environment

@@ -88,6 +88,17 @@ def numbers(values: Iterable[float], digits: int = 3) -> list[str]:
     ]
 
 
+def to_errors(values: Iterable[float], errors: Iterable[float]) -> list[str]:
+    """A table's column, with at least two figures of each value's SD."""
+    places = _shared([_places(error, 2) if _is_plain(error) else None for error in errors])
+    pairs = zip(values, places, strict=True)
+    return [number(x) if n is None or abs(x) >= 1e9 else fixed(x, n) for x, n in pairs]
+
+
+def to_error(value: float, error: float) -> str:
+    return to_errors([value], [error])[0]
+
+
 def fixed(value: float, places: int = 1) -> str:
     return f"{value:z,.{places}f}".replace("-", MINUS) if math.isfinite(value) else number(value)
 
@@ -130,13 +141,6 @@ def _interval_places(middle: float, lower: float, upper: float, digits: int) -> 
     if lower > 0:
         places = max(places, min(_places(lower, 1), places + 3))
     return places
-
-
-def to_error(value: float, error: float) -> str:
-    """To the decimal place of the second figure of its SD."""
-    return (
-        fixed(value, _places(error, 2)) if _is_plain(error) and abs(value) < 1e9 else number(value)
-    )
 
 
 def probability(value: float) -> str:

@@ -3,6 +3,7 @@
 Everything here gives plain text. No fit depends on it, and no table's names do.
 """
 
+import difflib
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping
@@ -11,11 +12,10 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, ConfigDict, Field, RootModel, model_validator
 
 from jointdyn.study.formulas import read_formula
-from jointdyn.study.messages import nearest
 from jointdyn.study.parts import Marker
 from jointdyn.study.section import Section
 
-_LONGEST = 80
+_LONGEST, _ALIKE = 80, 0.85
 _WITH_UNIT = re.compile(r"(.*?\S) \(((?:[^()]|\([^()]*\))+)\)")
 # A colon outside brackets and backticks joins the factors of a design column.
 _FACTOR = re.compile(r"(?:`[^`]*`|\[[^\]]*\]|\([^)]*\)|[^:])+")
@@ -89,6 +89,11 @@ class Labels(RootModel[dict[str, Label]]):
             return self.with_unit(cause)
         return "the event" if cause == "event" else cause.replace("_", " ")
 
+    def free(self) -> str:
+        """As in "probability of being alive" and "probability of being free of relapse"."""
+        event = self.event()
+        return {"the event": "event-free", "death": "alive"}.get(event, f"free of {event}")
+
     def level(self, column: str, level: object) -> str:
         """An arm, or another value of a factor."""
         levels, text = self._of(column).levels, str(level)
@@ -116,16 +121,16 @@ class Labels(RootModel[dict[str, Label]]):
         return self.root.get(name) or Label()
 
     def problems(self, settings: Mapping[str, Any]) -> Iterator[str]:
-        """A label must be for something that the rest of the study mentions."""
-        texts = list(_texts({key: x for key, x in settings.items() if key != "labels"}))
+        """Misspelt names. An unused label is allowed, so that studies can share theirs."""
+        text = "\n".join(_texts({key: x for key, x in settings.items() if key != "labels"}))
+        words = {word.casefold(): word for word in re.findall(r"[^\W\d]\w*", text)}
+        words = {key: word for key, word in words.items() if word not in self.root}
         for name in self.root:
-            mention = re.compile(rf"(?<!\w){re.escape(name)}(?!\w)")
-            if not any(map(mention.search, texts)):
-                words = {word for text in texts for word in re.findall(r"[^\W\d][\w.]*", text)}
-                hint = nearest(name, sorted(words))
+            close = difflib.get_close_matches(name.casefold(), words, 1, _ALIKE)
+            if close and not re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text):
                 yield (
                     f"labels.{name}: the study has no marker, event or column of this name. "
-                    + (hint if hint.startswith("Did") else "Remove the label.")
+                    f"Did you mean {words[close[0]]!r}? If not, remove the label."
                 )
 
 

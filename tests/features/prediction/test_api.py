@@ -8,6 +8,8 @@ from designs import CURRENT_VALUE, WEIBULL, simulated, stated_fit
 import jointdyn
 from jointdyn.cli.app import main
 from jointdyn.features.prediction import effects
+from jointdyn.model.joint import JointModel
+from jointdyn.study.variants import override
 
 VISITS = pd.DataFrame(
     {
@@ -118,3 +120,24 @@ def test_the_command_needs_no_subjects_file(fit, tmp_path, capfd):
     printed, last = capfd.readouterr(), written.groupby("id")["mean"].last()
     assert f"007: survival from year 1 to 3: {last['007']:.3f}" in printed.out
     assert "is not empty" in printed.err
+
+
+def test_a_measurements_band_is_smooth_and_as_wide_as_its_errors_make_it(fit):
+    found = jointdyn.predict(fit, VISITS[:2], horizon=2)
+    ahead = found.markers[found.markers["time"] >= 1].set_index("quantity")
+    mean, seen = (ahead.loc[f"{kind}(y)"] for kind in ("mean", "measurement"))
+    width = (seen["q97.5"] - seen["q2.5"]).to_numpy()
+    # Errors that are drawn anew at each time make this about 0.1.
+    assert np.abs(np.diff(width, 2)).mean() < 0.02 * width.mean()
+    errors = 2 * 1.96 * np.median(fit.draws("y.sigma"))
+    np.testing.assert_allclose(width, np.hypot(mean["q97.5"] - mean["q2.5"], errors), rtol=0.2)
+
+
+def test_a_logged_marker_is_also_predicted_as_it_is_recorded(fit):
+    study = override(fit.model.study, {"y.transform": "log"})
+    logged = replace(fit, model=JointModel(study, fit.model.facts))
+    found = jointdyn.predict(logged, VISITS[:2].assign(y=np.exp([1, 2])), times=[2])
+    plain = jointdyn.predict(fit, VISITS[:2], times=[2]).markers
+    np.testing.assert_allclose(found.markers["recorded_q50"], np.exp(plain["q50"]), rtol=1e-4)
+    shown = repr(found)
+    assert len(shown) < 800 and f"{found.markers['recorded_q50'].iloc[0]:.1f}"[:-1] in shown

@@ -92,7 +92,7 @@ def _event(axes: Axes, study: Study, curves: pd.DataFrame) -> None:
         cause = study.labels.event(name.partition("(")[2].removesuffix(")"))
         label = f" {capital(cause)}" if len(names) > 1 else None
         axes.plot(rows["time"], rows["mean"], color=colour, label=label)
-    free = wrapped(f"Probability of being free of {study.labels.event()}", 26)
+    free = wrapped(f"Probability of being {study.labels.free()}", 26)
     axes.set(ylim=(0, 1.02), ylabel="Cumulative incidence" if len(names) > 1 else free)
 
 
