@@ -83,7 +83,7 @@ def plot_fit(fit: Fit, trial: Trial, name: str | None) -> Figure:
         raise InputError("plot: give the trial that was fitted, `jointdyn.check(study).trial`.")
     require_same_reading(fit.model, trial)
     study = fit.model.study
-    tables = check_fit(study, "main", Fitted(fit, trial), criteria=False)
+    tables = check_fit(study, "main", Fitted(fit, trial))
     return drawn(study, name, lambda sheet: draw_fit(sheet, tables))
 
 

@@ -13,7 +13,7 @@ from jointdyn.audit.rerun import rerun
 from jointdyn.audit.verify import verify
 from jointdyn.cli.app import app
 from jointdyn.errors import InputError
-from jointdyn.files import read_json, sha256, sha256
+from jointdyn.files import read_json, sha256
 
 
 def unpack(archive):
