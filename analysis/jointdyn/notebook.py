@@ -16,7 +16,7 @@ from jointdyn.features.prediction.new_data import require_same_reading
 from jointdyn.figures.sheet import Gallery, Sheet
 from jointdyn.figures.standard import draw_fit
 from jointdyn.inference.stored import Fit
-from jointdyn.report.text import Html, intervals, plain
+from jointdyn.report.text import Html, counted, intervals, plain
 from jointdyn.shown import Brief
 from jointdyn.study.messages import nearest
 from jointdyn.study.schema import Study
@@ -55,13 +55,13 @@ def _cells(table: pd.DataFrame) -> pd.DataFrame:
         elif name not in ("q2.5", "q97.5"):
             is_number = column.dtype.kind == "f"
             cells[str(name)] = (
-                column.map(partial(plain, digits=4)) if is_number else column
+                column.map(partial(plain, digits=4)).replace("nan", "") if is_number else column
             ).tolist()
     return pd.DataFrame(cells)
 
 
 def _rest(table: pd.DataFrame, shown: int) -> str:
-    return f"... and {len(table) - shown:,} more rows" if len(table) > shown else ""
+    return f"... and {counted(len(table) - shown, 'more row')}" if len(table) > shown else ""
 
 
 def drawn(study: Study, name: str | None, draw: Callable[[Sheet], None]) -> Figure:

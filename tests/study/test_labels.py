@@ -31,7 +31,7 @@ def test_names_in_words():
     assert (labels.name("psa"), labels.unit("psa")) == ("PSA", "ng/mL")
     assert labels.modelled(study.markers[0]) == "log PSA (ng/mL)"
     assert labels.event() == "death (any cause)"
-    assert labels.term("age") == "age (at entry) (years)"
+    assert labels.term("age") == "age (at entry)"
     assert labels.term("time:arm[active]") == "time \N{MULTIPLICATION SIGN} treatment: drug: 5 mg"
     assert labels.level("arm", "lower") == "< 5 mg"
     assert labels.term("ns(time, df=3)[1]") == "ns(time, df=3)[1]"
@@ -45,7 +45,7 @@ def test_names_in_words():
     ("labels", "words"),
     [
         ({"agee": "age"}, "labels.agee: the study has no .* Did you mean 'age'"),
-        ({"PSA": "x"}, "labels.PSA: .* Did you mean 'psa'"),
+        ({"Psa": "x"}, "labels.Psa: .* Did you mean 'psa'"),
         ({"psa": "a\x00b"}, "labels.psa.label: it holds a character"),
         ({"psa": "a" * 81}, "labels.psa.label: give 1 to 80"),
         ({"psa": {"units": "mm"}}, "labels.psa.units: unknown key. Did you mean 'unit'"),

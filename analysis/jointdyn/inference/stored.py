@@ -206,7 +206,7 @@ class Fit(Shown):
         folder = Path(folder)
         stored, path = read_json(folder / "model.json"), folder / "subjects.nc"
         subjects = xr.open_dataset(path, engine=_ENGINE) if path.exists() else None
-        if subjects is not None and not subjects.sizes["effect"]:
+        if subjects is not None and subjects.sizes.get("effect") == 0:
             subjects.load()  # HDF5 cannot index an empty array.
         if stored["format"] == 1:
             stored = _upgraded(stored, folder)

@@ -115,7 +115,7 @@ class Labels(RootModel[dict[str, Label]]):
             return f"{self.name(column)}: {self.level(column, found[2])}"
         if (found := re.fullmatch(r"scale\(([^(),]+)\)", text)) and found[1] in self.root:
             return f"{self.name(found[1])}, in SDs"
-        return self.with_unit(text.strip("`"))
+        return self.name(text.strip("`"))
 
     def _of(self, name: str) -> Label:
         return self.root.get(name) or Label()

@@ -35,7 +35,7 @@ FitLike = Fit | str | os.PathLike[str]
 
 
 @dataclass(frozen=True, repr=False)
-class Prediction(Forecast, Shown):
+class Prediction(Shown, Forecast):
     """`left_out` counts the rows and subjects that the fit's filters and rules set aside."""
 
     study: Study
@@ -61,7 +61,9 @@ class Prediction(Forecast, Shown):
         table = about.merge(ends, on="id")[[*columns, "reliable", "unusual"]]
         title = f"Predictions for {len(about):,} subject{'s' * (len(about) > 1)}"
         return Brief(
-            f"{title}, in {self.study.data.time_unit}s.", table, self.subjects["converged"].all()
+            f"{title}, with time in {self.study.data.time_unit}s and markers in their recorded units.",
+            table,
+            self.subjects["converged"].all(),
         )
 
 

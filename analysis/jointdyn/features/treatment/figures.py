@@ -24,13 +24,17 @@ _LINE_POINTS = 11
 def write_figures(study: Study, contrasts: Path, out: Path) -> dict[str, str]:
     found = Contrasts.read(lambda file: read_table(contrasts / file))
     with Sheet(out, study) as sheet:
-        for quantity in found.curves["quantity"].unique():
-            over_time(sheet, found, quantity)
-        if len(found.subgroups):
-            subgroups(sheet, found)
-        if len(found.tipping):
-            tipping(sheet, found)
+        draw(sheet, found)
     return sheet.levels
+
+
+def draw(sheet: Sheet, found: Contrasts) -> None:
+    for quantity in found.curves["quantity"].unique():
+        over_time(sheet, found, quantity)
+    if len(found.subgroups):
+        subgroups(sheet, found)
+    if len(found.tipping):
+        tipping(sheet, found)
 
 
 def _colour(arm: int) -> str:
