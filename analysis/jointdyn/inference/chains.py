@@ -18,6 +18,7 @@ _PROGRESS_SECONDS = 5
 _MOST_STARTS, _STEEPEST = 100, 1000
 # The centres and scales are learnt afresh from the draws between these shares of the warm-up.
 _WINDOWS = (0.05, 0.15, 0.3, 0.5, 0.8)
+_LONG, _LONG_SHARE = 5, 0.04  # A few longer paths carry a chain across a wide tail.
 _HALVINGS = 10
 _BLOCK = 20_000  # numbers drawn at a time
 _DURATION = 1.8  # of a path. A standard normal is drawn afresh in pi / 2.
@@ -31,7 +32,7 @@ class Settings:
     # z is kept for every `thin`-th draw alone, so that memory does not go as draws by subjects.
     thin: int
     most_steps: int = 1000
-    max_step: float = 1.3
+    max_step: float = 0.8  # Longer ones would hold a chain back from a wide tail.
 
 
 @dataclass
@@ -73,19 +74,21 @@ class _Chain:
         self.density, self.settings, self.rng = density, settings, np.random.default_rng(seed)
         is_new = not isinstance(start, Place)
         self.at = _first_place(density, start, self.rng) if is_new else replace(start)
-        self._states = np.zeros((4, 3, len(self.at.y)))
+        self._states = np.zeros((3, 3, len(self.at.y)))
 
     def move(self, count: int = 1, *, is_exact: bool = True) -> tuple[Array, Array]:
         """Each draw's y, and its statistics."""
         at, program, rng = self.at, self.density.program, self.rng
+        halvings, most_steps = _HALVINGS if is_exact else 1, self.settings.most_steps
         # A fixed step or duration can keep time with the posterior, and return to where it began.
         step = at.step * rng.uniform(0.8, 1.2, count)
-        steps = np.ceil(at.duration / step * rng.uniform(0.6, 1.4, count) - 0.5)
-        paths = np.c_[step, steps.clip(1, self.settings.most_steps), -rng.exponential(size=count)]
+        stretch = np.where(rng.random(count) < _LONG_SHARE, _LONG, 1)
+        steps = np.rint(at.duration * stretch * rng.uniform(0.6, 1.4, count) / step)
+        paths = np.c_[step, steps.clip(1, most_steps), -rng.exponential(size=count)]
         y, statistics = rng.standard_normal((count, len(at.y))), np.zeros((count, len(STATISTICS)))
         self._states[0, 0], self._states[0, 1:] = at.y, 0
         space = (program.call, program.inputs, program.outputs, at.centre, at.scale)
-        travel(self._states, paths, y, statistics, is_exact, _HALVINGS if is_exact else 1, space)
+        travel(self._states, paths, y, statistics, is_exact, halvings, most_steps, space)
         at.y = y[-1]
         return y, statistics
 

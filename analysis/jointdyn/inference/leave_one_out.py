@@ -8,13 +8,14 @@ from arviz_stats.base import array_stats
 from scipy.special import logsumexp
 
 from jointdyn.inference.chains import Settings
-from jointdyn.inference.diagnostics import pareto_k_limit, summarise
+from jointdyn.inference.diagnostics import pareto_k_limit
 from jointdyn.inference.marginal import FEWEST_POINTS, Integrator
 from jointdyn.inference.sampling import Run, named_draws
-from jointdyn.model.tensors import Array
+from jointdyn.model.tensors import Array, Arrays
 from jointdyn.seeds import generator
 
 _REFIT = Settings(warmup=100, draws=300, target_accept=0.9, thin=150)
+_SMALL_TRIAL = 100
 _REFIT_CHAINS, _MAX_REFIT_R_HAT, _REFIT_DRAWS_USED = 2, 1.05, 400
 
 
@@ -44,12 +45,12 @@ def leave_one_out(
         run.say(f"refit {number} of {len(worst)}, leaving one subject out")
         if (others := _without(run, integrator, subject)) is not None:
             alone = points * (np.arange(len(points)) == subject)
-            values = np.array(
-                [
-                    part.log_likelihoods(others, alone, rng)[:, subject]
-                    for part in (*earlier, integrator)
-                ]
-            )
+            # A small trial is one compiled chunk, which costs less than compiling another.
+            some = few if len(few) <= _SMALL_TRIAL else alone
+            nested = [part.log_likelihoods(others, some, rng) for part in earlier]
+            values = np.array([*nested, integrator.log_likelihoods(others, alone, rng)])[
+                ..., subject
+            ]
             even = np.full(len(others), -np.log(len(others)))
             elpd[:, subject] = logsumexp(values + even, axis=1)
             mcse[subject] = _log_mean_error(even, values[-1], elpd[-1, subject])
@@ -75,9 +76,14 @@ def _without(run: Run, integrator: Integrator, subject: int) -> Array | None:
     whitening, name = integrator.whitening.take(others), f"without {subject}"
     quiet = replace(run, target=rest, say=lambda _: None)
     draws = quiet.chains(name, whitening, _REFIT, _REFIT_CHAINS, 1.0)
-    while not (summarise(named_draws(rest, draws.w))["r_hat"] <= _MAX_REFIT_R_HAT).all():
+    while not _agree(named_draws(rest, draws.w)):
         if 2 * draws.w.shape[1] > run.sampler.max_draws:
             return None
         draws = quiet.extend(f"{name} after {draws.w.shape[1]}", draws, _REFIT)
     w = draws.w.reshape(-1, target.population.size)
     return w[:: len(w) // _REFIT_DRAWS_USED]
+
+
+def _agree(named: Arrays) -> bool:
+    varying = np.array([draws / draws.std() for draws in named.values() if draws.std()])
+    return bool((array_stats.rhat(varying) <= _MAX_REFIT_R_HAT).all())

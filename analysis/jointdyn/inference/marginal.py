@@ -8,13 +8,14 @@ reciprocal unbiased, which is what leave-one-out weights and bridge sampling ave
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
 import numpy as np
 from arviz_stats.base import array_stats
 from scipy import optimize, special, stats
 
+from jointdyn.inference.backend.compiled import Program
 from jointdyn.inference.target import Target
 from jointdyn.inference.whitening import Whitening
 from jointdyn.model.tensors import Array, Tree
@@ -51,6 +52,7 @@ class Integrator:
     factors: int
     shift: Array  # subject, effect
     root: Array  # subject, effect, effect
+    _programs: dict[tuple[int, bytes], Program] = field(default_factory=dict)
 
     @classmethod
     def around(cls, target: Target, whitening: Whitening, z: Array) -> "Integrator":
@@ -114,8 +116,10 @@ class Integrator:
         calls = math.ceil(count / math.ceil(_BATCH / len(subjects)))
         batches = np.resize(np.arange(count), (calls, math.ceil(count / calls)))
         copies = np.tile(subjects, batches.shape[1])
-        whitening = self.whitening.take(copies).of_first(self.factors).in_own_coordinates()
-        program = self.target.by_subject(whitening, self._data(copies))
+        if (key := (self.factors, copies.tobytes())) not in self._programs:
+            whitening = self.whitening.take(copies).of_first(self.factors).in_own_coordinates()
+            self._programs[key] = self.target.by_subject(whitening, self._data(copies))
+        program = self._programs[key]
 
         def density(w: Array, z: Array) -> Array:
             batched = z.T[batches].swapaxes(1, 2).reshape(calls, z.shape[1], -1)
@@ -155,7 +159,7 @@ def _integrate(density: Callable[[Array], Array], shift: Array, root: Array, u: 
     """Over z = shift + root logit(u), for `u` by subject, effect and point."""
     u = u.clip(1e-16, 1 - 1e-16)
     z = shift[..., None] + root @ np.log(u / (1 - u))
-    log_weights = density(z) - np.log(u * (1 - u)).sum(axis=1)
+    log_weights = density(z) - np.log((u * (1 - u)).prod(axis=1))
     # Far in a proposal's tail the arithmetic can fail. Such a point weighs nothing.
     log_weights = np.where(log_weights < np.inf, log_weights, -np.inf)
     own, others = log_weights[:, 0], log_weights[:, 1:]

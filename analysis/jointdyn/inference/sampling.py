@@ -23,6 +23,7 @@ _PILOT_CHAINS = 2
 # Starts are uniform over this many posterior SDs either side of the pilot's centre.
 _DISPERSION = 2.5
 _SLOW_SHARE = 0.025  # effective draws a draw
+_APART = 1.1  # an R-hat that more draws alone would hardly mend
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,10 @@ class Draws:
         x, z = (np.concatenate(array) for array in (x, self.chains.z))
         chosen = slice(None, None, -(-len(x) // count) if count else 1)
         return x[chosen], z[chosen]
+
+    def later_half(self) -> "Draws":
+        x, z = (array[:, array.shape[1] // 2 :] for array in (self.chains.x, self.chains.z))
+        return replace(self, chains=replace(self.chains, x=x, z=z))
 
     def extended(self, more: Chains) -> "Draws":
         """By draws whose z were thinned twice as much."""
@@ -115,29 +120,45 @@ class Run:
 
         thin = _even_thinning(sampler.draws, keep / sampler.chains)
         settings = Settings(sampler.warmup, sampler.draws, sampler.target_accept, thin)
-        action, restarts, draws = "first run", sampler.restarts, None
+        action, restarts = "first run", sampler.restarts
+        attempt = partial(
+            self.chains, whitening=whitening, count=sampler.chains, spread=_DISPERSION
+        )
         while True:
             name, started = f"attempt {len(self.attempts) + 1}", perf_counter()
-            if draws is None:
-                draws = self.chains(name, whitening, settings, sampler.chains, _DISPERSION)
-            else:
-                draws = self.extend(name, draws, settings)
+            draws = attempt(name, settings=settings)
             summary = summarise(named_draws(self.target, draws.w))
             gate = self._judge(name, action, draws, settings, summary, perf_counter() - started)
+            length = draws.chains.x.shape[1]
+            can_double = 2 * length <= sampler.max_draws
             if gate.divergences and restarts:
-                action, restarts = "restart with a new whitening and a smaller step", restarts - 1
+                action = "restart with a smaller step"
                 settings = replace(settings, max_step=self.attempts[-1]["step"] / 2)
-                whitening, draws = self._refine(draws), None
             elif gate.inexact and restarts and self.quadrature_error <= quadrature.TOLERANCE:
-                action, restarts = "restart with a new rule for delayed entry", restarts - 1
-                whitening, draws = self._refine(draws), None
-            elif gate.failing and restarts and len(self.attempts) == 1 and _is_slow(draws, gate):
-                action, restarts = "restart with a new whitening", restarts - 1
-                whitening, draws = self._refine(draws), None
-            elif gate.failing and 2 * draws.chains.x.shape[1] <= sampler.max_draws:
-                action = "double the draws"
-            else:
+                action = "restart with a new rule for delayed entry"
+            elif not (gate.failing and can_double):
                 return draws, summary, gate
+            elif restarts and self._has_not_settled(gate, length):
+                action = "restart with twice the draws"
+                settings = replace(settings, draws=2 * length, thin=2 * draws.thin)
+            else:
+                action, attempt = "double the draws", partial(self.extend, draws=draws)
+                continue
+            attempt, restarts = partial(self._restart, draws=draws), restarts - 1
+
+    def _has_not_settled(self, gate: Gate, length: int) -> bool:
+        """The short pilot saw only a part of the posterior, or some chains have left that part."""
+        is_slow = gate.min_ess_bulk < _SLOW_SHARE * self.sampler.chains * length
+        return is_slow and (len(self.attempts) == 1 or gate.max_r_hat > _APART)
+
+    def _restart(self, name: str, draws: Draws, settings: Settings) -> Draws:
+        """The draws so far teach a new whitening and are dropped. No chain leaves its place."""
+        w, z = draws.w[:, -1], draws.chains.z[:, -1]
+        effects = self.target.effects(draws.whitening, w, z)
+        whitening = self._refine(draws.later_half())
+        ends = [self.target.point(whitening, *end) for end in zip(w, effects, strict=True)]
+        starts = [lambda _, end=end: end for end in ends]
+        return Draws(self._run(name, whitening, settings, starts), settings.thin, whitening)
 
     def extend(self, name: str, draws: Draws, settings: Settings) -> Draws:
         """Each chain goes on from where it stopped."""
@@ -171,11 +192,6 @@ class Run:
             f"ESS {min(gate.min_ess_bulk, gate.min_ess_tail):.0f}, {gate.divergences} divergences"
         )
         return gate
-
-
-def _is_slow(draws: Draws, gate: Gate) -> bool:
-    """So slow that the short pilot will have seen only a part of the posterior."""
-    return gate.min_ess_bulk < _SLOW_SHARE * draws.chains.statistics["diverging"].size
 
 
 def named_draws(target: Target, w: Array) -> Arrays:

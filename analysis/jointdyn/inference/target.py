@@ -185,6 +185,14 @@ class Target:
         each = (program(*point)[-1] for point in zip(w, z, strict=True))
         return np.fromiter(each, (dtype, self.shape), len(z))
 
+    def point(self, whitening: Whitening, w: Array, effects: Array) -> Array:
+        """The x and z, end to end, that stand for these. A subject's effects are linear in z."""
+        size = self.shape[0]
+        units = np.broadcast_to(np.eye(size + 1, size)[..., None], (size + 1, *self.shape))
+        found = self.effects(whitening, np.tile(w, (size + 1, 1)), units)
+        z = np.linalg.solve((found[:-1] - found[-1]).T, (effects - found[-1]).T[..., None])
+        return np.append(np.linalg.solve(whitening.axes, w - whitening.centre), z.T)
+
     def non_centred(self, centre: Array, axes: Array) -> Whitening:
         return Whitening.non_centred(centre, axes, (len(self.model.factors), *self.shape))
 
