@@ -12,6 +12,7 @@ from jointdyn.model.association import course_feature
 from jointdyn.model.means.named import SHAPES
 from jointdyn.model.regression import Rows
 from jointdyn.model.tensors import as_array, map_tree, placeholder
+from jointdyn.study.association import Link
 
 exp = np.exp
 STEIN_FOJO = "size0 * (exp(-shrink * max(time, 0)) + exp(growth * time) - 1)"
@@ -54,7 +55,7 @@ def natural(toy, name="y"):
 
 
 def feature_at(toy, kind, time, name="y"):
-    feature, n = course_feature(kind, toy.model.markers[name].curve), len(toy.trial)
+    feature, n = course_feature(Link(kind, name), toy.model.markers[name].curve), len(toy.trial)
     design = feature.design(Rows.of(toy.trial.covariates, np.arange(n), np.full(n, time)))
     return toy.evaluator.of(feature.value)(toy.p, toy.effects, design)
 

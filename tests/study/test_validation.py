@@ -4,7 +4,7 @@ from small_trial import changed, study, visits
 from jointdyn.errors import InputError
 from jointdyn.features.scenarios.section import scenarios
 from jointdyn.preflight import check_study
-from jointdyn.study.association import parse_term
+from jointdyn.study.association import Link, links_of
 from jointdyn.study.load import load_study
 from jointdyn.study.variants import course_fits, fits
 
@@ -27,7 +27,7 @@ DECAY = {"mean": "biexponential"}
         ("event", {"status": None}, "The file has time."),
         ("event", {"law": "dirichlet_process"}, "takes `baseline`"),
         ("event", {"decrease_from": "first"}, "only `first_decrease`"),
-        ("event", {"covariates": "time"}, "baseline covariates only"),
+        ("event", {"covariates": "time", "model": "general_hazard"}, "baseline covariates only"),
         ("event", {"association": ["value(cd5)"]}, "Did you mean 'cd4'?"),
         ("event", {"association": ["cd4"]}, "not an association term"),
         ("cd4", {"outcome": "poisson", "error": "skew_t"}, "cd4.error: a poisson outcome"),
@@ -131,5 +131,5 @@ def test_beyond_limit_needs_a_limit_in_the_study_or_in_a_cell():
 
 
 def test_association_terms():
-    assert parse_term("cd4.I(time ** 2.0)") == ("effect", "cd4", "I(time ** 2.0)")
-    assert parse_term("area( cd4 )") == ("area", "cd4", None)
+    assert links_of(["cd4.I(time ** 2.0)"]) == [Link("effect", "cd4", "I(time ** 2.0)")]
+    assert links_of(["area( cd4 )"]) == [Link("area", "cd4")]

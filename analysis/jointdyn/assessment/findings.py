@@ -1,8 +1,9 @@
 """The questions that a fit answers: each association, on a scale with no units, and its verdict."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,9 @@ from numpy.typing import NDArray
 
 from jointdyn.assessment.draws import Fitted, evenly
 from jointdyn.assessment.wording import (
+    AVERAGED,
     BORDERLINE,
+    FURTHER,
     INCONCLUSIVE,
     NEGLIGIBLE,
     NO_VERDICT,
@@ -27,7 +30,7 @@ from jointdyn.model.population import one_draw
 from jointdyn.model.regression import Rows
 from jointdyn.model.tensors import Array
 from jointdyn.seeds import generator
-from jointdyn.study.association import is_whole, parse_term
+from jointdyn.study.association import Link
 from jointdyn.study.findings import Findings
 
 _SPREAD_DRAWS, _SPREAD_SUBJECTS = 40, 2000
@@ -53,10 +56,14 @@ class Finding:
     spread_name: str | None = None
     # One SD of the term, in its own units.
     term_sd: float = math.nan
+    # For a coefficient that varies: the weights of those that add to it, and how to read it.
+    others: Mapping[str, float] = field(default_factory=dict)
+    reading: str = ""
 
     def draws(self, fit: Fit) -> Array:
         spread = fit.draws(self.spread_name) if self.spread_name else self.spread
-        return fit.draws(self.parameter) * spread
+        weights = {self.parameter: 1.0, **self.others}
+        return spread * sum(weight * fit.draws(name) for name, weight in weights.items())
 
     def judged(self, fit: Fit, rule: Findings, weights: Array | None = None) -> dict[str, Any]:
         stated = self.scale == OWN_UNITS
@@ -80,6 +87,7 @@ def findings_table(fitted: Fitted, rule: Findings) -> pd.DataFrame:
         finding.judged(fit, rule)
         | {
             "term_sd": finding.term_sd,
+            "reading": finding.reading,
             "sd_over_prior": fit.draws(finding.parameter).std()
             / fit.draws(finding.parameter, "prior").std(),
         }
@@ -93,36 +101,61 @@ def _on_markers(fitted: Fitted) -> Iterator[Finding]:
 
 
 def _on_events(fitted: Fitted) -> Iterator[Finding]:
-    model = fitted.model
-    for cause in model.causes:
+    for cause in fitted.model.causes:
         for scale, predictor in cause.predictors().items():
-            for key, feature in predictor.features.items():
-                about = (key, cause.name, feature.label, scale)
-                if parse_term(feature.label)[0] != "effect" or is_whole(feature.label):
-                    spread = _spread(fitted, feature)
-                    yield Finding(*about, spread, None, spread * _unit(fitted, feature.label))
-                elif isinstance(feature, EstimatedFeature):
-                    sd = feature.curve.effect_sd(fitted.trial, feature.label)
-                    spread = sd if isinstance(feature.first, RawEffect) else 1.0
-                    yield Finding(*about, spread, None, sd * _unit(fitted, feature.label))
-                else:
-                    name = model.effects.sd_names[model.effects.labels.index(feature.label)]
-                    sd = np.median(fitted.fit.draws(name)) * _unit(fitted, feature.label)
-                    yield Finding(*about, 1.0, name if isinstance(feature, RawEffect) else None, sd)
+            for feature in predictor.features.values():
+                own = [one for one in predictor.coefficients if one.feature is feature]
+                spread, name, sd = _one_sd(fitted, feature, own[0].term.links)
+                columns = predictor.multipliers(_at_events(fitted)) if own[0].columns else {}
+                for one in own:
+                    about = (one.key, cause.name, one.label, scale)
+                    if not one.is_crossed:
+                        others = {x.key: float(columns[x.key].mean()) for x in own[1:]}
+                        yield Finding(*about, spread, name, sd, others, AVERAGED * bool(others))
+                    elif not re.search(r"\btime\b", one.column):
+                        # The ratio over time has a table of its own.
+                        step = 1 if np.isin(x := columns[one.key], [0, 1]).all() else x.std()
+                        reading = "" if own[0].is_crossed else FURTHER
+                        reading += ", per SD" * bool(step != 1)
+                        yield Finding(*about, spread * step, name, sd, {}, reading.strip(", "))
 
 
-def _unit(fitted: Fitted, label: str) -> float:
-    """Of a term, before its marker was standardised. A family's own terms have none."""
-    _, name, effect = parse_term(label)
-    family = next(marker.family for marker in fitted.model.study.markers if marker.name == name)
-    return 1.0 if effect in family.effect_names else fitted.model.scalings[name].scale
+def _at_events(fitted: Fitted) -> Rows:
+    """Subjects spread over the trial, each at the time of one of its events."""
+    episodes = fitted.trial.episodes
+    assert episodes is not None
+    subjects = np.resize(evenly(len(fitted.trial), _SPREAD_SUBJECTS), _SPREAD_SUBJECTS)
+    times = np.sort(episodes["stop"][episodes["transition"] > 0])
+    times = generator(0, "events").permutation(np.quantile(times, np.linspace(0, 1, len(subjects))))
+    return Rows.of(fitted.trial.covariates, subjects, times)
 
 
-def _spread(fitted: Fitted, feature: Feature) -> float:
+def _one_sd(
+    fitted: Fitted, feature: Feature, links: tuple[Link, ...]
+) -> tuple[float, str | None, float]:
+    """A `Finding`'s `spread`, `spread_name` and `term_sd`."""
+    model, link = fitted.model, links[0]
+    family = next(x.family for x in model.study.markers if x.name == link.marker)
+    is_plain = not (links[1:] or link.transforms)
+    has_units = is_plain and link.effect not in family.effect_names
+    unit = model.scalings[link.marker].scale if has_units else 1.0
+    if not (is_plain and link.effect) or link.whole:
+        spread = _spread(fitted, feature, max(x.lag for x in links))
+        return spread, None, spread * unit
+    if isinstance(feature, EstimatedFeature):
+        sd = feature.curve.effect_sd(fitted.trial, feature.label)
+        return sd if isinstance(feature.first, RawEffect) else 1.0, None, sd * unit
+    name = model.effects.sd_names[model.effects.labels.index(feature.label)]
+    sd = np.median(fitted.fit.draws(name)) * unit
+    return 1.0, name if isinstance(feature, RawEffect) else None, sd
+
+
+def _spread(fitted: Fitted, feature: Feature, lag: float) -> float:
     """The SD of a feature of the course between new subjects, a quarter through the time scale."""
     rng, evaluator = generator(0, "spread", feature.label), fitted.evaluator
     subjects = np.resize(evenly(len(fitted.trial), _SPREAD_SUBJECTS), _SPREAD_SUBJECTS)
-    times = np.full(len(subjects), fitted.model.time_scale / 4)
+    # Until a lag is over, a change is 0 for everyone.
+    times = np.full(len(subjects), fitted.model.time_scale / 4 + lag)
     table = fitted.trial.covariates.iloc[subjects]
     design = feature.design(Rows(table, np.arange(len(subjects)), times))
     values, value = fitted.fit.thinned_values(_SPREAD_DRAWS), evaluator.of(feature.value)

@@ -1,5 +1,6 @@
 """Population parameters, as readers and checks want them: ratios, identification and ranks."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,15 +12,15 @@ from jointdyn.assessment.tables import stack
 from jointdyn.assessment.wording import FROM_PRIOR, IDENTIFIED, IN_COMBINATION, doubling, units_of
 from jointdyn.inference.diagnostics import bands
 from jointdyn.inference.stored import Fit
-from jointdyn.model.association import Feature
+from jointdyn.model.association import Feature, StandardisedEffect
 from jointdyn.model.joint import JointModel
 from jointdyn.model.parameters import Parameter
 from jointdyn.model.tensors import Array
-from jointdyn.study.association import is_whole
 
 # Of the posterior's interquartile range over the prior's, and of a multiple correlation.
 MAX_SPREAD_RATIO, MAX_CORRELATION = 0.5, 0.95
 _RANK_BINS, _RANKED = 20, 6
+_SPLINE_OF_TIME = re.compile(r"\b(ns|bs|cr)\(time\b")
 
 
 def ratios_table(fit: Fit) -> pd.DataFrame:
@@ -28,15 +29,18 @@ def ratios_table(fit: Fit) -> pd.DataFrame:
     for cause in fit.model.causes:
         for scale, predictor in cause.predictors().items():
             covariates = predictor.covariates
-            labels = [item.labels for item in fit.model.parameters if item.key == covariates.key]
-            terms = dict(zip(labels[0] if labels else (), covariates.names, strict=True))
-            terms |= {key: feature.label for key, feature in predictor.features.items()}
+            terms = {predictor.prefix + name: name for name in covariates.names}
+            shared = {one.key: one for one in predictor.coefficients}
+            terms |= {key: one.label for key, one in shared.items()}
             for parameter, term in terms.items():
-                feature = predictor.features.get(parameter)
-                if feature and cause.standardises_effects and not is_whole(term):
+                if _SPLINE_OF_TIME.search(term):  # Only their sum means anything.
+                    continue
+                feature = shared[parameter].feature if parameter in shared else None
+                if isinstance(getattr(feature, "first", feature), StandardisedEffect):
                     change: dict[str, Any] = {"per": 1.0, "change": "1 SD"}
                 else:
-                    change = _change(fit.model, term, feature, covariates.columns.coding.levels)
+                    named = feature.label if feature else term
+                    change = _change(fit.model, named, feature, covariates.columns.coding.levels)
                 draws = change["per"] * fit.draws(parameter).ravel()
                 about = {"parameter": parameter, "cause": cause.name, "term": term, "scale": scale}
                 about |= {"kind": "association" if feature else "covariate", "per": 1.0}

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from jointdyn.errors import InputError
-from jointdyn.study.association import is_whole, parse_term
+from jointdyn.study.association import Link, Transform, split_term
 from jointdyn.study.schema import Study
 
 IDENTIFIED, IN_COMBINATION, FROM_PRIOR = "identified", "only in combination", "not identified"
 SUPPORTED, NEGLIGIBLE, INCONCLUSIVE = "supported", "negligible", "inconclusive"
 BORDERLINE, NO_VERDICT = "borderline", "no conclusion"
 HOLDS, CHANGES, REVERSES = "holds", "changes", "reverses"
+AVERAGED, FURTHER = "averaged", "further"
 OWN_UNITS, PER_DAY = "own units", "per day"
 RATIOS = {
     "rate": "rate ratio",
@@ -22,7 +23,19 @@ RATIOS = {
     "acceleration": "acceleration factor",
     "hazard and acceleration": "acceleration factor",
 }
-_FEATURES = {"value": "current {}", "slope": "current slope of {}", "area": "average {} so far"}
+# As it is now, and as it was a while earlier.
+_FEATURES = {
+    "value": ("current {}", "{}"),
+    "slope": ("current slope of {}", "slope of {}"),
+    "acceleration": ("current acceleration of {}", "acceleration of {}"),
+    "area": ("average {} so far", "average {} until"),
+    "change": ("change in {} since the start", "change in {} until"),
+}
+_OVER = {"slope": "slope of", "area": "average", "change": "change in"}
+_TRANSFORMS: dict[Transform, str] = {
+    **{"exp": "exponential", "sqrt": "square root", "abs": "size", "dexpit": "expit's derivative"},
+    **{2.0: "square", 3.0: "cube", -1.0: "reciprocal"},
+}
 
 
 def shown_fit(primary: str, finished: Sequence[str]) -> str:
@@ -32,18 +45,45 @@ def shown_fit(primary: str, finished: Sequence[str]) -> str:
 
 def term_name(study: Study, term: str) -> str:
     """An association's term in words, such as "slope of cd4" for `cd4.time`."""
+    links, column = _parts(study, term)
+    words = [_link_name(study, link) for link in links]
+    return " \N{MULTIPLICATION SIGN} ".join(words + [study.labels.term(column)] * bool(column))
+
+
+def _parts(study: Study, term: str) -> tuple[tuple[Link, ...], str]:
+    """A marker or a covariate has no links, even if its name holds a dot."""
     try:
-        kind, name, effect = parse_term(term)
-    except InputError:  # a marker or a covariate
-        return study.labels.term(term)
-    if effect is None:
-        return _FEATURES[kind].format(study.labels.name(name))
-    for marker in study.markers:
-        words = {**marker.curve.effect_words, **marker.family.effect_words}
-        if marker.name == name and effect in words:
-            is_course = is_whole(term) and effect in marker.family.curves
-            return "current " * is_course + words[effect].format(study.labels.name(name))
-    return term
+        links, column = split_term(term)
+    except InputError:
+        return (), term
+    is_known = {link.marker for link in links} <= {marker.name for marker in study.markers}
+    return (links, column) if is_known else ((), term)
+
+
+def _link_name(study: Study, link: Link) -> str:
+    def length(time: float) -> str:
+        return f"{time:g} {study.data.time_unit}{'s' * (time != 1)}"
+
+    marker = next(marker for marker in study.markers if marker.name == link.marker)
+    name = study.labels.name(link.marker)
+    if link.effect:
+        known = {**marker.curve.effect_words, **marker.family.effect_words}
+        name = known[link.effect].format(name) if link.effect in known else str(link.plain)
+    if link.effect and link.effect not in (marker.family.curves if link.whole else ()):
+        words = name
+    elif link.over == math.inf:
+        words = f"slope of {name} from the start" + " to" * bool(link.lag)
+    elif link.over:
+        window = f"{length(link.over)} to" if link.lag else f"last {length(link.over)}"
+        words = f"{_OVER[link.kind]} {name} over the {window}"
+    else:
+        words = _FEATURES["value" if link.whole else link.kind][bool(link.lag)].format(name)
+    words += f" {length(link.lag)} earlier" if link.lag else ""
+    for x in link.transforms:
+        words = (
+            f"{_TRANSFORMS.get(x) or (x if isinstance(x, str) else f'power {x:g}')} of the {words}"
+        )
+    return words
 
 
 def target_name(study: Study, finding: Mapping[str, Any] | Any) -> str:
@@ -63,20 +103,25 @@ class Units:
 
 
 def units_of(study: Study, term: str) -> Units | None:
+    links, _ = _parts(study, term)
+    link = links[0] if links else Link("value", term)
+    if links[1:] or link.transforms or link.kind == "acceleration":
+        return None
     for marker in study.markers:
-        name = re.escape(marker.name)
-        level = rf"{name}(\.Intercept)?|(value|area|change)\({name}(,[^)]*)?\)"
-        if found := re.fullmatch(rf"({level}|(?P<slope>slope\({name}\)|{name}\.time))(:.*)?", term):
+        if marker.name == link.marker and link.effect in (None, "Intercept", "time"):
             scale = marker.transform if marker.family.link == "identity" else marker.family.link
             scale = "log10" if scale == "identity" and marker.curve.is_read_as_log10 else scale
-            return Units(marker.name, scale, bool(found["slope"]))
+            return Units(marker.name, scale, link.kind == "slope" or link.effect == "time")
     return None
 
 
 def doubling(study: Study, term: str) -> float | None:
     """If a term is a logarithm, how far it rises when what it is the logarithm of doubles."""
+    links, _ = _parts(study, term)
     if units := units_of(study, term):
         scale = "" if units.per_time else units.scale
+    elif len(links) == 1 and links[0].transforms:
+        return None
     elif found := re.fullmatch(r"(log|log10)\([^():]+\)|(?:value\()?\w+\.(log)_\w+\)?", term):
         scale = found[1] or found[2]
     else:

@@ -4,7 +4,7 @@ import ast
 import itertools
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from jointdyn.data.ledger import Floats
 from jointdyn.data.limits import MAX_LEVELS
+from jointdyn.data.trial import Trial
 from jointdyn.data.variables import Fitted, Variables
 from jointdyn.errors import InputError
 from jointdyn.study.formulas import function_of, is_visit_factor, options_of, read_formula
@@ -46,8 +47,13 @@ class Coding:
         subjects: pd.DataFrame,
         times: Floats | None = None,
         owners: NDArray[np.integer] | None = None,
+        *,
+        has_baseline: bool = False,
     ) -> "Coding":
-        """Covariates are scaled over subjects, and functions of time over the `owners`' visits."""
+        """Covariates are scaled over subjects, and functions of time over the `owners`' visits.
+
+        A baseline hazard stands for every term of time alone, as an intercept does for a constant.
+        """
         terms = read_formula(formula)
         if terms.trap:
             raise InputError(terms.trap)
@@ -70,7 +76,8 @@ class Coding:
                 labels[text], contrasts[text] = labels[text][1:], [text]
             elif text in coding.levels or is_visit_factor(node):
                 contrasts[text] = labels[text][1:]
-        coded = list(_coded(terms, labels, contrasts))
+        of_time = [x for x, node in terms.variables.items() if variables(node) == ["time"]]
+        coded = list(_coded(terms, labels, contrasts, set(of_time * has_baseline)))
         count = terms.has_intercept + sum(math.prod(map(len, term)) for term in coded)
         if count > (most := min(MAX_COLUMNS, MAX_CELLS // len(visits))):
             raise InputError(
@@ -86,6 +93,14 @@ class Coding:
                 f"two columns would be named {listing(repeated)}. Remove or rename one."
             )
         return replace(coding, names=names)
+
+    @classmethod
+    def for_event(cls, formula: str, trial: Trial, *, has_baseline: bool) -> "Coding":
+        """Its functions of time are learnt from the times of the events, whatever their cause."""
+        assert trial.episodes is not None
+        times = trial.episodes["stop"][trial.episodes["transition"] > 0].to_numpy()
+        own = times if "time" in read_formula(formula).names else None
+        return cls.learn(formula, trial.covariates, own, has_baseline=has_baseline)
 
     @property
     def variables(self) -> Variables:
@@ -152,6 +167,19 @@ class Coding:
         return {text: value}
 
 
+def grouped(table: pd.DataFrame, columns: Sequence[str]) -> tuple[NDArray[np.intp], list[str]]:
+    """Each row's combination of these columns' values, and labels such as `sex[F]:stage[2]`."""
+    groups = table.groupby(list(columns), observed=True)
+    labels = [
+        ":".join(
+            f"{name}[{x if isinstance(x, str) else format(x, '.15g')}]"
+            for name, x in zip(columns, key if columns[1:] else [key], strict=True)
+        )
+        for key in groups.size().index
+    ]
+    return groups.ngroup().to_numpy(np.intp), labels
+
+
 def _levels(text: str, value: pd.Categorical) -> list[Any]:
     levels = value.categories.tolist()
     if len(levels) > MAX_LEVELS:
@@ -171,7 +199,7 @@ def _levels(text: str, value: pd.Categorical) -> list[Any]:
 
 
 def _coded(
-    terms: Terms, labels: dict[str, list[str]], contrasts: dict[str, list[str]]
+    terms: Terms, labels: dict[str, list[str]], contrasts: dict[str, list[str]], implied: set[str]
 ) -> Iterator[list[list[str]]]:
     """R's rule: a factor drops its first level if an earlier term holds the rest of its term."""
     needs_constant = not terms.has_intercept
@@ -180,6 +208,7 @@ def _coded(
         for text in (text for text in terms.variables if text in term and text in contrasts):
             rest = set(term) - {text}
             holders = [set(x) for x in [(), *terms.terms[:at]] if rest <= set(x)]
+            holders += [rest] * (rest <= implied)
             if holders and not needs_constant:
                 if rest and not any(x - rest <= contrasts.keys() for x in holders):
                     absent = ":".join(x for x in term if x in rest)

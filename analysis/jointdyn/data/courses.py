@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from jointdyn.data.coding import Coding
 from jointdyn.data.ledger import Floats
 from jointdyn.data.quadrature import feature_points
+from jointdyn.study.association import Link
 from jointdyn.study.formulas import formula_names
 from jointdyn.study.messages import listing
 from jointdyn.study.syntax import literal
@@ -48,10 +49,12 @@ class Course:
     def at(self, time: float) -> Floats:
         return self.coding.matrix(self.covariates.assign(time=time))
 
-    def feature(self, kind: str, time: float) -> Floats:
-        times, weights = feature_points(kind, np.array([time]), 1e-4 * self.end, self.coding.breaks)
+    def feature(self, link: Link, time: float) -> Floats:
+        times, weights = feature_points(link, np.array([time]), 1e-4 * self.end, self.coding.breaks)
         pairs = zip(times, weights.ravel(), strict=True)
-        return np.sum([weight * self.at(at.item()) for at, weight in pairs if weight], axis=0)
+        parts = np.array([weight * self.at(at.item()) for at, weight in pairs if weight])
+        total = parts.sum(axis=0)
+        return total * (np.abs(total) > 1e-13 * np.abs(parts).sum(axis=0))  # Less is rounding.
 
     def _grid(self) -> tuple[Floats, Floats]:
         """Each subject at even times, and at every number that the formula sets beside time."""

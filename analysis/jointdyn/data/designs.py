@@ -5,23 +5,26 @@ from itertools import chain
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from jointdyn.data.coding import Coding
+from jointdyn.data.coarse import CROWD
+from jointdyn.data.coding import Coding, grouped
 from jointdyn.data.courses import Course, spike_problems
 from jointdyn.data.grid import plain_name
 from jointdyn.data.ledger import Floats
+from jointdyn.data.limits import MAX_LEVELS
 from jointdyn.data.transitions import transition_problems
 from jointdyn.data.trial import Trial, covariates_at
 from jointdyn.errors import InputError
 from jointdyn.model.events.base import Cause
 from jointdyn.study.approach import users_of
-from jointdyn.study.association import is_whole, parse_term
-from jointdyn.study.formulas import formula_names, is_added_slope, matched_names
+from jointdyn.study.association import Link, gathered, links_of, needs_positive, tight, transformed
+from jointdyn.study.formulas import centre_names, formula_names, is_added_slope, matched_names
 from jointdyn.study.messages import listing, nearest
 from jointdyn.study.parts import Event, Marker
 from jointdyn.study.schema import Study
 
-MAX_EFFECTS = 50
+MAX_EFFECTS, _MOST_STRATA, _FEW = 50, 30, 0.05
 _BLOCK_ROWS = 20_000
 _TOLERANCE = 1e-7
 # The formulas of a linear curve.
@@ -37,13 +40,22 @@ def design_problems(study: Study, trial: Trial) -> list[str]:
         problems = list(_formulas(study, trial, codings))
         for marker in study.markers:
             problems += [*marker.family.data_problems(trial), *_unknown_effects(marker, codings)]
-        if study.event and trial.episodes is not None:
-            problems += [f"event.{why}" for why in transition_problems(study.event, trial)]
-            problems += _bad_family_courses(study.event, study.markers, codings, trial)
-            event = _on_means(study.event, study.markers)
-            for term in dict.fromkeys(chain(*event.associations.values())):
-                problems += _bad_association(event, term, codings, trial)
-            for part in () if problems else event.parts:
+        problems += (why for name in centre_names(study) for why in _centres(name, trial))
+        if (event := study.event) and trial.episodes is not None:
+            problems += [f"event.{why}" for why in transition_problems(event, trial)]
+            problems += _strata(study, codings, trial)
+            problems += _bad_family_courses(event, study.markers, codings, trial)
+            markers = {marker.name: marker for marker in study.markers}
+            for link in dict.fromkeys(links_of(chain(*event.associations.values()))):
+                problems += _bad_domain(link, markers[link.marker], trial)
+                if not _is_of_family(link, study.markers):
+                    problems += _bad_link(event, link, codings, trial)
+            for terms in event.associations.values():
+                problems += _bad_crossings(study, terms, trial)
+            on_means = event.keeping(
+                lambda term: not any(_is_of_family(x, study.markers) for x in links_of([term]))
+            )
+            for part in () if problems else on_means.parts:
                 problems += _collinear_associations(part, codings, trial)
     return list(dict.fromkeys(problems))
 
@@ -53,14 +65,14 @@ def _unknown_effects(marker: Marker, codings: Codings) -> Iterator[str]:
     if random := codings.get((marker.name, "random")):
         names = [*random.names, *marker.family.effect_names]
     for name in marker.sd_by if isinstance(marker.sd_by, dict) else ():
-        if names and _tight(name) not in map(_tight, names):
+        if names and tight(name) not in map(tight, names):
             yield f"{marker.name}.sd_by: it has no effect {name!r}. {nearest(name, names)}"
 
 
 def _bad_family_courses(
     event: Event, markers: list[Marker], codings: Codings, trial: Trial
 ) -> Iterator[str]:
-    taken = {parse_term(term)[1:]: term for term in event.terms if is_whole(term)}
+    taken = {(x.marker, x.effect): str(x.plain) for x in links_of(event.terms) if x.whole}
     for marker in markers:
         for name, curve in marker.family.curves.items():
             if not (term := taken.get((marker.name, name))):
@@ -78,14 +90,77 @@ def _bad_family_courses(
                 yield from (f"{marker.name}.{key}: {fault}" for fault in faults)
 
 
-def _on_means(event: Event, markers: list[Marker]) -> Event:
-    """Without the associations on families' own effects and courses, which no mean enters."""
-    own = {
-        ("effect", marker.name, name)
-        for marker in markers
-        for name in (*marker.family.effect_names, *marker.family.curves)
-    }
-    return event.keeping(lambda term: parse_term(term) not in own)
+def _is_of_family(link: Link, markers: list[Marker]) -> bool:
+    """Whether it is a family's own effect or course, which no mean enters."""
+    family = next(marker.family for marker in markers if marker.name == link.marker)
+    return link.effect in (*family.effect_names, *family.curves)
+
+
+def _centres(name: str, trial: Trial) -> Iterator[str]:
+    column = trial.covariates[name]
+    sizes = np.bincount(grouped(trial.covariates, [name])[0])
+    if (column.dtype.kind == "f" and (column % 1).any()) or 2 * (sizes == 1).sum() > len(trial):
+        yield (
+            f"(1 | {name}): its values look like subjects' own, and not centres' labels, so they "
+            "cannot be stored with the fit. Name the column of centres, or group its values."
+        )
+    elif len(sizes) > MAX_LEVELS:
+        yield f"(1 | {name}): it has {len(sizes):,} levels, over {MAX_LEVELS}. Merge the smallest."
+
+
+def _strata(study: Study, codings: Codings, trial: Trial) -> Iterator[str]:
+    assert study.event is not None
+    if not (columns := study.event.stratum_columns):
+        return
+    stratum, labels = grouped(trial.covariates, columns)
+    if len(labels) > _MOST_STRATA or np.bincount(stratum).min() < CROWD:
+        yield (
+            f"event.strata: there are {len(labels):,} strata, and the smallest has "
+            f"{np.bincount(stratum).min():,} subjects. Up to {_MOST_STRATA} of {CROWD} or more can "
+            f"have a baseline each. Merge some, or add (1 | {columns[0]}) to `covariates` instead."
+        )
+        return
+    for key, coding in ((key, x) for (part, key), x in codings.items() if part == "event"):
+        matrix = coding.matrix(trial.covariates.assign(time=_end(trial) / 3))
+        design, names = np.c_[np.eye(len(labels))[stratum], matrix], [*labels, *coding.names]
+        for name, others in _collinear(design, names):
+            if name != "Intercept" and others and {*others} <= {*labels}:
+                yield f"event.{key}: the strata's baselines already hold {name!r}. Remove it."
+
+
+def _bad_crossings(study: Study, terms: list[str], trial: Trial) -> Iterator[str]:
+    for term in (term for term in gathered(terms) if term.by != "1"):
+        try:
+            _refuse_ids(study, term.by, trial)
+            problems = _examine_in_event(term.by, trial, has_baseline=False)[1]
+        except InputError as error:
+            problems = [str(error)]
+        yield from (f"event: in what {term.label} is crossed with, {why}" for why in problems)
+
+
+def _bad_domain(link: Link, marker: Marker, trial: Trial) -> Iterator[str]:
+    """A logarithm or a root needs what is nearly always positive."""
+    is_positive = link.whole or (
+        link.is_level
+        and (marker.family.link == "identity" or marker.family.link == "log")
+        and (trial.valued(link.marker)["value"] <= (marker.family.link == "log")).mean() <= _FEW
+    )
+    for transform in link.transforms:
+        if needs_positive(transform) and not is_positive:
+            yield (
+                f"event: {link} is undefined for many subjects, since {link.plain} can be negative "
+                "on the scale on which it is modelled. Use the marker's `transform`, or abs()."
+            )
+        is_positive = transform in ("abs", "exp", "expit", "dexpit", "sqrt") or (
+            isinstance(transform, float) and (is_positive or transform % 2 == 0)
+        )
+
+
+def _refuse_ids(study: Study, formula: str, trial: Trial) -> None:
+    used = map(plain_name, set(formula_names(formula)) & set(trial.covariates))
+    matched = trial.covariates.filter(set(matched_names(formula)))
+    if plain_name(study.data.id) in used or (matched.nunique() == len(trial)).any():
+        raise InputError("ids would be stored with the fit. Use a covariate, or `random`.")
 
 
 def _formulas(study: Study, trial: Trial, codings: Codings) -> Iterator[str]:
@@ -95,16 +170,15 @@ def _formulas(study: Study, trial: Trial, codings: Codings) -> Iterator[str]:
     for part, formulas in (parts | {"event": study.event.formulas if study.event else {}}).items():
         for key, formula in formulas.items():
             where, names = f"{part}.{key} ({formula[:200]})", formula_names(formula)
-            used = map(plain_name, set(names) & set(trial.covariates))
-            matched = trial.covariates.filter(set(matched_names(formula)))
-            if plain_name(study.data.id) in used or (matched.nunique() == len(trial)).any():
-                yield f"{where}: ids would be stored with the fit. Use a covariate, or `random`."
-                continue
             if (part, key) in naming:
                 formula = " - ".join([formula, *(name for name in names if name in parts)])
             visits = trial.measurements[part] if (part, key) in timed else None
             try:
-                coding, problems = _examine(formula, trial, visits, key)
+                _refuse_ids(study, formulas[key], trial)
+                if part == "event":
+                    coding, problems = _examine_in_event(formula, trial, has_baseline=True)
+                else:
+                    coding, problems = _examine(formula, trial, visits, key)
             except InputError as error:
                 yield f"{where}: {error}"
                 continue
@@ -119,7 +193,7 @@ def _formulas(study: Study, trial: Trial, codings: Codings) -> Iterator[str]:
 def _reader(study: Study, marker: str) -> str | None:
     """What reads the marker's curve at other times than its own visits."""
     terms = study.event.terms if study.event else []
-    readers = [term for term in terms if parse_term(term)[1:] == (marker, None)]
+    readers = [str(x) for x in links_of(terms) if (x.marker, x.effect) == (marker, None)]
     readers += users_of(study, marker)
     readers += [f"`{key}`" for key in ("treatment", "prediction") if getattr(study, key)]
     return readers[0] if readers else None
@@ -131,12 +205,12 @@ def _end(trial: Trial) -> float:
     return float(np.concatenate(times).max()) or 1.0
 
 
-def _bad_association(event: Event, term: str, codings: Codings, trial: Trial) -> Iterator[str]:
-    kind, marker, effect = parse_term(term)
+def _bad_link(event: Event, term: Link, codings: Codings, trial: Trial) -> Iterator[str]:
+    marker, effect = term.marker, term.effect
     if not all((marker, key) in codings for key in _OF_TIME):
         return
     fixed, random = (codings[marker, key].names for key in _OF_TIME)
-    if effect and _tight(effect) not in map(_tight, random):
+    if effect and tight(effect) not in map(tight, random):
         yield f"event: {marker}.random has no effect {effect!r}. {nearest(effect, random)}"
     holds_mean_slope = "time" not in fixed and any(map(is_added_slope, fixed))
     if effect == "time" and holds_mean_slope and not event.part.standardises_effects:
@@ -151,7 +225,11 @@ def _bad_association(event: Event, term: str, codings: Codings, trial: Trial) ->
                 f"event: {term} is not finite over the whole follow-up, because of "
                 f"{listing(names, 3)} in {marker}.{key}. Use a term that is, such as a spline."
             )
-        elif kind == "slope" and (names := course.infinitely_steep()):
+        elif term.kind == "acceleration" and (
+            codings[marker, key].breaks or course.infinitely_steep()
+        ):
+            yield f"event: {term} is not finite at a corner of {marker}.{key}. Use a smooth spline."
+        elif term.kind == "slope" and not term.over and (names := course.infinitely_steep()):
             yield (
                 f"event: {term} is not finite where {listing(names, 3)} in {marker}.{key} starts "
                 "or jumps. Use a term with a finite slope, such as log(time + 1) or C(time)."
@@ -163,9 +241,10 @@ def _collinear_associations(cause: Cause, codings: Codings, trial: Trial) -> Ite
 
     Only differences between subjects at one time count: the baseline takes up the rest.
     """
-    terms = {term: parse_term(term) for term in cause.association}
-    terms = {term: parsed for term, parsed in terms.items() if (parsed[1], "fixed") in codings}
-    if all(kind == "effect" for kind, _, _ in terms.values()):
+    terms = gathered(cause.association)
+    terms = [x for x in terms if all((link.marker, "fixed") in codings for link in x.links)]
+    links = dict.fromkeys(link.plain for term in terms for link in term.links)
+    if all(link.effect for link in links):
         return
     rng, end = np.random.default_rng(0), _end(trial)
     keys = (key for key, formula in cause.event.formulas.items() if formula == cause.covariates)
@@ -174,7 +253,7 @@ def _collinear_associations(cause: Cause, codings: Codings, trial: Trial) -> Ite
     chosen = np.arange(len(trial)) if len(trial) <= 1000 else rng.permutation(len(trial))[:1000]
     table = trial.covariates.iloc[np.resize(chosen, max(2 * len(chosen), 200))]
     times = end * np.array([0.013, 0.11, 0.29, 0.53, 0.97])
-    features = {term: np.zeros((len(times), len(table))) for term in terms}
+    features = {link: np.zeros((len(times), len(table))) for link in links}
     for (marker, key), coding in codings.items():
         if key not in _OF_TIME:
             continue
@@ -182,29 +261,63 @@ def _collinear_associations(cause: Cause, codings: Codings, trial: Trial) -> Ite
         size = np.abs([course.at(time) for time in times]).max(axis=(0, 1))
         weights = rng.normal(size=(len(table) if key == "random" else 1, len(size)))
         weights /= np.where(size > 0, size, 1)
-        for term, (kind, _, effect) in ((t, x) for t, x in terms.items() if x[1] == marker):
-            if effect is None:
-                features[term] += [(course.feature(kind, t) * weights).sum(axis=1) for t in times]
+        for link in (link for link in links if link.marker == marker):
+            if link.effect is None:
+                features[link] += [(course.feature(link, t) * weights).sum(axis=1) for t in times]
             elif key == "random":
-                features[term] += weights[:, list(map(_tight, coding.names)).index(_tight(effect))]
-            elif effect == "time":
-                features[term] += (course.at(1) * weights) @ list(map(is_added_slope, coding.names))
-    covariates = np.tile(own.matrix(table)[:, 1:], (len(times), 1, 1))
-    design = np.dstack([covariates, *features.values()])
+                features[link] += weights[:, [*map(tight, coding.names)].index(tight(link.effect))]
+            elif link.effect == "time":
+                features[link] += (course.at(1) * weights) @ list(map(is_added_slope, coding.names))
+
+    def over_time(coding: Coding) -> Floats:
+        return np.array([coding.matrix(table.assign(time=time)) for time in times])
+
+    blocks, names, owners = [over_time(own)[..., 1:]], own.names[1:], {}
+    for term in terms:
+        product = np.prod([_bent(link, features[link.plain]) for link in term.links], axis=0)
+        by = Coding.for_event(term.by, trial, has_baseline=False)
+        # So few times cannot tell a spline's columns apart, which `_bad_crossings` has done.
+        steady = np.flatnonzero(np.ptp(columns := over_time(by), axis=0).max(axis=0) == 0)
+        blocks.append(product[..., None] * columns[..., steady])
+        labels = [f"{term.label}:{by.names[at]}".removesuffix(":Intercept") for at in steady]
+        names, owners = names + labels, owners | dict.fromkeys(labels, term.links[0].marker)
+    design = np.dstack(blocks)
     differences = design - design.mean(axis=1, keepdims=True)
     varies = np.abs(differences).max(axis=(0, 1)) > _TOLERANCE * np.abs(design).max(axis=(0, 1))
-    names = [*own.names[1:], *terms]
-    for name, others in _collinear(np.concatenate(differences) * varies, names):
-        if name in terms:
+    for name, others in _collinear(np.concatenate(differences) * varies, names) if names else ():
+        if name in owners:
             fault = f"collinear with {listing(others)}" if others else "the same for every subject"
             yield (
                 f"event: {name} is {fault}, so its effect cannot be estimated. Remove a term, or "
-                f"let subjects' courses differ by adding to {terms[name][1]}.random, such as time."
+                f"let subjects' courses differ by adding to {owners[name]}.random, such as time."
             )
 
 
-def _tight(name: str) -> str:
-    return name.replace(" ", "")
+def _bent(link: Link, x: Floats) -> Floats:
+    """Its transforms, of values brought to where none is flat."""
+    for transform in link.transforms:
+        x = transformed(transform, x / (np.abs(x).max() or 1) + needs_positive(transform), 0.1, np)
+    return x
+
+
+def _examine_in_event(
+    formula: str, trial: Trial, *, has_baseline: bool
+) -> tuple[Coding, list[str]]:
+    """With `time`, every subject is seen at some of the times of events."""
+    coding = Coding.for_event(formula, trial, has_baseline=has_baseline)
+    if not coding.nodes:
+        return coding, _faults(coding, trial, np.arange(len(trial)), None)
+    assert trial.episodes is not None
+    subjects = np.resize(np.arange(len(trial)), max(len(trial) * 4, 2000))
+    times = trial.episodes["stop"][trial.episodes["transition"] > 0].to_numpy()
+    problems = _faults(
+        coding, trial, subjects, np.random.default_rng(0).choice(times, len(subjects))
+    )
+    if not problems and (
+        names := Course.sampled(coding, trial.covariates, _end(trial)).undefined()
+    ):
+        problems.append(f"{listing(names, 3)} is not finite over the whole follow-up.")
+    return coding, problems
 
 
 def _examine(
@@ -214,10 +327,16 @@ def _examine(
     if visits is not None:
         subjects, times = visits["subject"].to_numpy(), visits["time"].to_numpy()
     coding = Coding.learn(formula, trial.covariates, times, subjects)
-    if not coding.names:
-        return coding, ["it has no terms. Write 1 for an intercept alone."]
     if key == "random" and len(coding.names) > MAX_EFFECTS:
         raise InputError(f"it has more than {MAX_EFFECTS} random effects. Use fewer terms.")
+    return coding, _faults(coding, trial, subjects, times)
+
+
+def _faults(
+    coding: Coding, trial: Trial, subjects: NDArray[np.intp], times: Floats | None
+) -> list[str]:
+    if not coding.names:
+        return ["it has no terms. Write 1 for an intercept alone."]
     design = at_start = coding.matrix(trial.covariates.assign(time=0.0))
     if times is not None:
         design = coding.matrix(covariates_at(trial.covariates, subjects, times))
@@ -236,7 +355,7 @@ def _examine(
         fault = "constant" if others in ([], ["Intercept"]) else f"collinear with {listing(others)}"
         remedy = "Remove a term" + (", or cross factors with * and not :" if "]:" in name else "")
         problems.append(f"{name!r} is {fault}, so its effect cannot be estimated. {remedy}.")
-    return coding, problems
+    return problems
 
 
 def _collinear(design: Floats, names: list[str]) -> Iterator[tuple[str, list[str]]]:

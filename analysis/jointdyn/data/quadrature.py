@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from jointdyn.study.association import Link
+
 Floats = NDArray[np.float64]
 
 _NODES, _NODES_A_PIECE, _NODES_BETWEEN = 12, 4, 6
@@ -40,22 +42,35 @@ def integral_points(
 
 
 def feature_points(
-    kind: str, time: Floats, step: float, breaks: Sequence[float]
+    link: Link, time: Floats, step: float, breaks: Sequence[float]
 ) -> tuple[list[Floats], Floats]:
-    """The times and weights of a curve's value, slope or time-averaged area at each `time`.
+    """The times and weights of the points on a curve whose sum is this feature at each `time`.
 
-    There is a weight for each point, or for each point and time where `breaks` cut an area up.
+    There is a weight for each point, or for each point and time. A curve may not exist before time
+    0, so lags and windows stop there.
     """
-    if kind == "value":
-        return [time], np.ones(1)
-    if kind == "slope":
-        # An event at a visit follows the line that led to it. A curve may not exist before time 0.
-        after = np.maximum(time if breaks else time + step / 2, step)
-        return [after - step, after], np.array([-1, 1]) / step
-    nodes, weights = unit_rule(_NODES_A_PIECE if breaks else _NODES)
-    if not breaks:
-        return [time * node for node in nodes], weights
-    edges = np.minimum(np.array([0, *breaks, np.inf])[:, None] / np.maximum(time, 1e-200), 1)
-    starts, widths = edges[:-1, None], np.diff(edges, axis=0)[:, None]
-    points = time * (starts + widths * nodes[:, None])
-    return list(np.concatenate(points)), np.concatenate(widths * weights[:, None])
+    time = np.maximum(time - link.lag, 0) if link.lag else time
+    start = np.maximum(time - (link.over or np.inf), 0)
+    match link.kind:
+        case "change":
+            return [start, time], np.array([-1.0, 1.0])
+        case "slope" if link.over:
+            after = np.maximum(time, start + step)
+            return [start, after], np.array([[-1], [1]]) / (after - start)
+        case "slope":
+            # An event at a visit follows the line that led to it.
+            after = np.maximum(time if breaks else time + step / 2, step)
+            return [after - step, after], np.array([-1, 1]) / step
+        case "acceleration":
+            middle = np.maximum(time, step := 25 * step)
+            return [middle - step, middle, middle + step], np.array([1, -2, 1]) / step**2
+        case "area":
+            nodes, weights = unit_rule(_NODES_A_PIECE if breaks else _NODES)
+            length = np.maximum(time - start, 1e-200)
+            if not breaks:
+                return [start + length * node for node in nodes], weights
+            edges = ((np.array([0, *breaks, np.inf])[:, None] - start) / length).clip(0, 1)
+            starts, widths = edges[:-1, None], np.diff(edges, axis=0)[:, None]
+            points = start + length * (starts + widths * nodes[:, None])
+            return list(np.concatenate(points)), np.concatenate(widths * weights[:, None])
+    return [time], np.ones(1)

@@ -19,7 +19,7 @@ from jointdyn.inference.stored import Fit, variable_name
 from jointdyn.inference.target import Target
 from jointdyn.inference.two_step import in_two_steps, needs_first_step
 from jointdyn.model.joint import JointModel
-from jointdyn.model.population import Population
+from jointdyn.model.population import Population, one_draw
 from jointdyn.model.pymc_model import draw_priors, log_priors
 from jointdyn.model.tensors import Array, Arrays, numeric
 from jointdyn.model.validation import check_start
@@ -90,7 +90,11 @@ def fit_model(
 
 def _subject_effects(target: Target, draws: Draws) -> xr.Dataset:
     x, z = draws.kept()
-    effects = target.effects(draws.whitening, draws.whitening.coordinates(x), z, np.float32)
+    effects = target.effects(draws.whitening, w := draws.whitening.coordinates(x), z, np.float32)
+    if designs := target.data.get("centres"):
+        own, values = numeric(target.model.less_centres), target.population.values_at(w)
+        for at, sums in enumerate(effects):
+            effects[at] = own(one_draw(values, at), sums, {"centres": designs})
     chain, kept = np.divmod(np.arange(len(x)), draws.chains.z.shape[1])
     return xr.Dataset(
         {"effects": (("sample", "effect", "subject"), effects)},
@@ -143,6 +147,8 @@ def _posterior(population: Population, draws: Draws, rng: np.random.Generator) -
     variables = population.variables_at(draws.w.reshape(-1, population.size))
     values = population.values_of(variables)
     densities = numeric(partial(log_priors, population), batched=True)(variables)
+    for centres in population.model.centres:
+        del densities[centres.key]  # With the large centres' effects, it would give a small one's.
     statistics = {name: array.ravel() for name, array in draws.chains.statistics.items()}
     with np.errstate(all="ignore"):
         prior = population.named(draw_priors(population, _PRIOR_DRAWS, rng))

@@ -74,16 +74,19 @@ class _Graph:
         self.variables, self.log_jacobian = population.variables(w, constants)
         self.p = population.values(self.variables, constants) | constants
         if not population.model.effect_labels:
-            self.effects, self.log_volumes = self.z, pt.zeros((self.z.shape[1],))
+            self.sums = self.effects = self.z
+            self.log_volumes = pt.zeros((self.z.shape[1],))
             return
         precision, loadings = whitening_inputs(population, self.p)
         unit = np.eye(len(population.model.effect_labels))[..., None]
         precision = whitens * precision + (1 - whitens) * unit
         if (group := self.inputs["data"].get("group")) is not None:
             precision = precision[..., group]
-        self.effects, self.log_volumes = whiten(
+        self.sums, self.log_volumes = whiten(
             self.z, precision, loadings, population.features(w), *subject_arrays, self.places
         )
+        # Outside this graph, a sampler's "effects" are these sums with any centres' effects.
+        self.effects = population.model.less_centres(self.p, self.sums, self.inputs["data"])
 
     def compile(self, outputs: list[Tensor], numbers: Tree, whitening: Whitening) -> Program:
         settings = _settings(numbers["weights"], whitening)
@@ -109,7 +112,7 @@ def _posterior(population: Population, numbers: Tree) -> tuple[_Graph, list[Tens
     log_density = graph_replace(log_density, substitutes, strict=False)
     value = log_density + graph.log_jacobian + variance_jacobian + pt.sum(graph.log_volumes)
     gradients: Any = pt.grad(value, [graph.x, graph.z], disconnected_inputs="ignore")
-    return graph, [*gradients, value, graph.effects]
+    return graph, [*gradients, value, graph.sums]
 
 
 def _by_subject(population: Population, numbers: Tree) -> tuple[_Graph, list[Tensor]]:

@@ -8,7 +8,7 @@ import pandas as pd
 import pytensor.tensor as pt
 
 from jointdyn.errors import InputError
-from jointdyn.model.parameters import Context
+from jointdyn.model.parameters import SD, Context
 from jointdyn.model.part import Effect, Named, Part
 from jointdyn.model.regression import Columns
 from jointdyn.model.special import log_normal_density
@@ -16,7 +16,7 @@ from jointdyn.model.tensors import Array, Arrays, Tensor, Tensors
 from jointdyn.study.parts import Marker
 from jointdyn.study.priors import law
 
-SD, CORRELATION, ROOT = "effects.sd", "effects.correlation", "effects.correlation_root"
+CORRELATION, ROOT = "effects.correlation", "effects.correlation_root"
 LEVEL_SD = "effects.sd_by_level"
 
 

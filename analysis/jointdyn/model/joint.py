@@ -119,8 +119,16 @@ class JointModel:
         self.needs_quadrature = bool(self.event and self.event.needs_quadrature)
         self.tailed = [marker for marker in self.markers.values() if marker.tail_effect]
         self.effect_labels = self.effects.labels + [str(m.tail_effect) for m in self.tailed]
+        self.centres = context.centres
+        self.effect_labels += [x.own_effect for x in self.centres if x.own_effect]
         families = [marker.family for marker in self.markers.values()]
-        self.parts: list[Part] = [*curves.values(), *families, self.effects, *self.causes]
+        self.parts: list[Part] = [
+            *curves.values(),
+            *families,
+            self.effects,
+            *self.causes,
+            *self.centres,
+        ]
         self.every_part = [each for part in self.parts for each in (part, *part.inner)]
         # The likelihood's factors: each marker, then each cause.
         self.factors = [*self.markers, *(cause.name for cause in self.causes)]
@@ -144,6 +152,8 @@ class JointModel:
         group = self.effects.groups(trial.covariates)
         if self.effects.factors:
             data["group"] = group
+        if carried := [x for x in self.centres if x.carrier]:
+            data["centres"] = [x.design(trial.covariates, np.arange(len(trial))) for x in carried]
         if self.event and trial.episodes is not None:
             data["event"] = self.event.data(trial, resolution)
         return data | self.entry_data(trial) if with_entry else data
@@ -168,20 +178,33 @@ class JointModel:
     def by_label(self, effects: Tensor) -> Tensors:
         return {label: effects[row] for row, label in enumerate(self.effect_labels)}
 
+    def less_centres(self, p: Tensors, sums: Tensor, data: Tree) -> Tensor:
+        """The effects, from their sums with their centres', which are what measurements fix."""
+        carried = (x for x in self.centres if x.carrier)
+        for centres, design in zip(carried, data.get("centres", ()), strict=True):
+            sums = sums[self.effect_labels.index(centres.carrier)].inc(
+                -centres.value(p, {}, design)
+            )
+        return sums
+
     def inverse_root(self, p: Tensors) -> Tensor:
         """The inverse of the Cholesky factor of the effects' covariance."""
         normal, size = len(self.effects.labels), len(self.effect_labels)
+        if not normal:
+            return pt.constant(np.eye(size))
         inverse = pt.linalg.solve_triangular(
             p[ROOT], pt.constant(np.eye(normal)), lower=True, check_finite=False
         )
-        if not self.tailed:
+        if size == normal:
             return inverse / p[SD]
-        sd = pt.concatenate([p[SD], *(marker.family.tail_sd(p)[None] for marker in self.tailed)])
+        tails = [marker.family.tail_sd(p)[None] for marker in self.tailed]
+        sd = pt.concatenate([p[SD], *tails, *[np.ones(1)] * (size - normal - len(tails))])
         return pt.constant(np.eye(size))[:normal, :normal].set(inverse) / sd
 
     def sd_ratios(self, p: Tensors) -> Tensor:
         """By effect and group, its SD there over the one in `inverse_root`."""
-        tails = np.ones((len(self.tailed), self.effects.group_count))
+        others = len(self.effect_labels) - len(self.effects.labels)
+        tails = np.ones((others, self.effects.group_count))
         return pt.concatenate([self.effects.sds(p) / p[SD][:, None], tails])
 
     def inverse_roots(self, p: Tensors) -> Tensor:

@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 __all__ = [
     "association",
+    "groups",
     "observed",
     "pd",
+    "predictor",
     "pt",
     "regression",
     "scipy",
@@ -25,7 +27,7 @@ if TYPE_CHECKING:
     import scipy
 
     from jointdyn.data import observed, splines
-    from jointdyn.model import association, regression, special, tensors
+    from jointdyn.model import association, groups, predictor, regression, special, tensors
 
 
 @cache
@@ -35,10 +37,10 @@ def _modules() -> dict[str, Any]:
     import scipy
 
     from jointdyn.data import observed, splines
-    from jointdyn.model import association, regression, special, tensors
+    from jointdyn.model import association, groups, predictor, regression, special, tensors
 
-    modules = (association, observed, pd, pt, regression, scipy, special, splines, tensors)
-    return dict(zip(__all__, modules, strict=True))
+    own = (association, groups, observed, predictor, regression, special, splines, tensors)
+    return {"pd": pd, "pt": pt, "scipy": scipy} | {x.__name__.split(".")[-1]: x for x in own}
 
 
 class _Deferred:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +14,12 @@ from jointdyn.model.tensors import Array, Arrays
 from jointdyn.study.parts import Priors
 from jointdyn.study.priors import Law, law, names_parameter, parse_law
 
+if TYPE_CHECKING:
+    from jointdyn.model.groups import Centres
+
 Role = Literal["coefficient", "deviation", "correlation", "baseline", "power", "other"]
+
+SD = "effects.sd"  # of each of the subjects' effects
 
 PRESETS: dict[str, dict[Role, Law]] = {
     "default": {},
@@ -39,8 +44,9 @@ class Parameter:
     role: Role
     start: Array
     is_scalar: bool
-    # Mixture components swap labels, so they are neither reported nor whitened.
+    # Not reported, as a mixture's components swap labels and a centre may be one patient.
     exchangeable: bool = False
+    is_whitened: bool = True
     # What the priors are on, where that is not the reported value.
     prior_on: dict[str, str] = field(default_factory=dict)
 
@@ -77,6 +83,7 @@ class Context:
     parameters: list[Parameter] = field(default_factory=list)
     constants: Arrays = field(default_factory=dict)
     effects: list[Effect] = field(default_factory=list)  # of the markers declared so far
+    centres: list["Centres"] = field(default_factory=list)
 
     @property
     def has_patients(self) -> bool:
@@ -104,10 +111,11 @@ class Context:
         start: ArrayLike,
         *,
         exchangeable: bool = False,
+        is_whitened: bool = False,
     ) -> Parameter:
-        return self._declare(
-            key, labels, defaults, role, start, is_scalar=False, exchangeable=exchangeable
-        )
+        """One that is not `exchangeable` is whitened in any case."""
+        kind = {"exchangeable": exchangeable, "is_whitened": is_whitened or not exchangeable}
+        return self._declare(key, labels, defaults, role, start, is_scalar=False, **kind)
 
     def _declare(
         self,

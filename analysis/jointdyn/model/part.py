@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol
 
+from jointdyn.study.formulas import read_formula
 from jointdyn.study.section import Section
 
 if TYPE_CHECKING:
@@ -58,6 +59,17 @@ class Maths(Protocol):
     def covariates(self, key: str, letter: str, prefix: str) -> list[str]: ...
     def line(self, start: str, terms: list[str] | None = None, end: str = "") -> None: ...
     def note(self, template: str, *values: object) -> None: ...
+
+
+def centre_terms(maths: Maths, formula: str) -> list[str]:
+    """In LaTeX, what a formula's terms like (1 | centre) add."""
+    return [f"u_{{{maths.word(column)}(i)}}" for column in read_formula(formula).groups]
+
+
+def write_centres(maths: Maths, formula: str, prefix: str) -> None:
+    for column in read_formula(formula).groups:
+        sd = maths.coefficient(r"\omega", f"{prefix}sd({column})")
+        maths.line(rf"u_{{{maths.word(column)}}} \sim N(0, {sd}^2)")
 
 
 class PartKeys(Section):

@@ -27,7 +27,7 @@ class Population:
             if (knee := parameter.knee) is not None:
                 self.constants[f"{parameter.key}.knee"] = knee[0] if parameter.is_scalar else knee
         self.is_exchangeable = np.concatenate(
-            [[parameter.exchangeable] * len(parameter.labels) for parameter in model.parameters]
+            [[not parameter.is_whitened] * len(parameter.labels) for parameter in model.parameters]
         )
         self.has_knee = np.concatenate(
             [[parameter.knee is not None] * len(parameter.labels) for parameter in model.parameters]

@@ -11,12 +11,15 @@ from jointdyn.data import coarse
 from jointdyn.data.coding import Coding
 from jointdyn.data.trial import Trial, covariates_at
 from jointdyn.model.counterfactual import seen_by
+from jointdyn.model.groups import Centres
 from jointdyn.model.parameters import Context
 from jointdyn.model.tensors import Array, Arrays, Tensor, Tensors
-from jointdyn.study.formulas import formula_names
+from jointdyn.study.formulas import formula_names, read_formula
 from jointdyn.study.priors import law
 
 _GRID_POINTS = 5
+# For `times_of`, the event's times: with no baseline hazard beside the formula, and with one.
+EVENT, HAZARD = "event", "event.baseline"
 
 
 @dataclass(frozen=True)
@@ -74,9 +77,12 @@ class Columns:
         window: Sequence[float] = (0, 1),
     ) -> None:
         def learn(trial: Trial) -> dict[str, object]:
-            visits = trial.measurements[times_of] if times_of else None
+            visits = trial.measurements.get(times_of or "")
             seen = () if visits is None else (visits[x].to_numpy() for x in ("time", "subject"))
-            coding = Coding.learn(formula, trial.covariates, *seen)
+            if times_of in (EVENT, HAZARD):
+                coding = Coding.for_event(formula, trial, has_baseline=times_of == HAZARD)
+            else:
+                coding = Coding.learn(formula, trial.covariates, *seen)
             centre, spread = _centres_and_spreads(coding, trial.covariates, window)
             return {"coding": asdict(coding), "centre": centre, "spread": spread}
 
@@ -142,7 +148,8 @@ class Regression:
         spread: float,
         omit: Sequence[str] = (),
     ) -> None:
-        self.key, self.columns = key, columns
+        self.key, self.columns, self.prefix = key, columns, prefix
+        self.centres: list[Centres] = []
         self.used = [
             at for at, name in enumerate(columns.names) if name not in ("Intercept", *omit)
         ]
@@ -157,6 +164,26 @@ class Regression:
 
     def value(self, p: Tensors, design: Tensors) -> Tensor:
         return pt.dot(p[self.key], design[self.key]) if self.used else 0.0
+
+    def add_centres(
+        self,
+        context: Context,
+        scale: float,
+        variance: float,
+        intercepts: list[str],
+        carrier: str | None = None,
+    ) -> None:
+        """For the formula's terms like (1 | centre), if its owner takes them. See `Centres`."""
+        for column in read_formula(self.columns.coding.formula).groups:
+            self.centres.append(Centres(context, self.prefix, column, scale, variance))
+            self.centres[-1].intercepts, self.centres[-1].carrier = intercepts, carrier
+
+    def centres_design(self, rows: Rows) -> Arrays:
+        designs = (centres.design(rows.covariates, rows.subject) for centres in self.centres)
+        return {key: array for design in designs for key, array in design.items()}
+
+    def of_centres(self, p: Tensors, b: Tensors, design: Tensors) -> Tensor:
+        return sum((centres.value(p, b, design) for centres in self.centres), 0.0)
 
     def at_centre(self, p: Tensors) -> Tensor:
         return (p[self.key] * p[f"{self.key}.centre"]).sum() if self.used else 0.0

@@ -65,3 +65,15 @@ def log_sum_exp(terms: Tensor) -> Tensor:
 log_normal_cdf = LogNormalCdf.on_tensors()
 log_skew_normal_cdf = LogSkewNormalCdf.on_tensors()
 log_gamma_survival = LogGammaSurvival.on_tensors()
+
+
+def pooled(x: Tensor, weights: Tensor, hold: Tensor) -> tuple[Tensor, Tensor]:
+    """Standard normals that data hold near their weighted mean, from whitened `x`.
+
+    Their precision is I + hold (diag(weights) - weights weights'). Also gives the log |Jacobian|.
+    """
+    shrink = 1 / pt.sqrt(1 + hold * weights)
+    root = pt.sqrt((weights * shrink**2).sum())
+    direction = weights * shrink
+    common = hold * (direction * x).sum() / (root * (1 + root))
+    return shrink * (x + common * direction), pt.log(shrink).sum() - pt.log(root)

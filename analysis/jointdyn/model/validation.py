@@ -44,7 +44,7 @@ def check_between_visits(model: JointModel, trial: Trial, reader: str) -> None:
     refuse(
         f"{key}: {problem}"
         for key, fact in model.facts.items()
-        if isinstance(fact, dict) and "coding" in fact
+        if isinstance(fact, dict) and "coding" in fact and not key.startswith("event.")
         for problem in spike_problems(
             Coding(**fact["coding"]), trial.covariates, 2 * model.time_scale, reader
         )

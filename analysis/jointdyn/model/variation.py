@@ -16,7 +16,7 @@ _MOST_HALVINGS = 8
 
 
 def narrowing(curve: Curve, feature: str, spread: float, trial: Trial) -> float:
-    """The share of `spread` by which subjects differ in an effect, `value`, `area` or `slope`.
+    """The share of `spread` by which subjects differ in an effect, `value` or `slope`.
 
     It is stored and shared, so it is a power of 2. Errors inflate it, so it is at most 1.
     """
@@ -60,7 +60,7 @@ def _spreads(rows: Rows, values: Array, common: Array, own: dict[str, Array]) ->
     sds = np.sqrt(np.average(effects**2, axis=0, weights=precision)) / sizes
     course = (z * effects[subject]).sum(axis=1)
     slope = np.divide(within(course), within(rows.time))
-    of_course = {"value": course.std(), "area": course.std(), "slope": slope}
+    of_course = {"value": course.std(), "slope": slope}
     return dict(zip(own, sds, strict=True)) | of_course
 
 

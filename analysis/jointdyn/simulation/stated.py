@@ -9,6 +9,7 @@ import pandas as pd
 
 from jointdyn.data.trial import Scaling, Trial, episodes_of
 from jointdyn.errors import InputError
+from jointdyn.model.association import FLOOR
 from jointdyn.model.effects import CORRELATION
 from jointdyn.model.events.transition import TRANSITIONS
 from jointdyn.model.joint import JointModel
@@ -35,7 +36,7 @@ def generating_model(
     }
     # Stand-ins for what only priors' scales and a spline's span are taken from.
     facts |= {f"{name}.moments": [0.0, 1.0] for name in visits}
-    facts["is_simulated"] = True
+    facts |= {"is_simulated": True, FLOOR: 1e-9}
     episodes = None
     if event is not None:
         if event.has_states:
@@ -60,7 +61,7 @@ def stated_values(model: JointModel, stated: Mapping[str, float]) -> Arrays:
     """The model's `p`. Correlations are 0 unless stated."""
     named: dict[str, Any] = {}
     # A fit's summary may be pasted in, with the quantities that follow from its parameters.
-    given = {name: x for name, x in stated.items() if not name.startswith("event.survival[")}
+    given = {name: x for name, x in stated.items() if ".survival[" not in name}
     with _about_parameters():
         for part in model.every_part:
             named |= part.take_stated(given)

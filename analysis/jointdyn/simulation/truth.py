@@ -57,16 +57,8 @@ def _rescale(named: Named, model: JointModel, marker: Marker, shift: float, fact
             named[label] = named[label] * factor
     if (intercept := f"{name}.Intercept") in named:
         named[intercept] = named[intercept] + shift
-    # A family's own effects have no units, so an event's coefficients on them stay.
-    own = tuple(
-        ending
-        for effect in marker.family.effect_names
-        for ending in (f".{name}.{effect}", f".value({name}.{effect})")
-    )
-    kept = {label: x for label, x in named.items() if label.endswith(own)}
     for part in model.every_part:
         part.rescale(named, name, shift, factor)
-    named |= kept
 
 
 def _move_knots(named: Named, source: JointModel, fitted: JointModel) -> None:

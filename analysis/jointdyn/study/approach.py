@@ -1,6 +1,6 @@
 """What each `approach` leaves of the stated model in the likelihood."""
 
-from jointdyn.study.association import parse_term
+from jointdyn.study.association import links_of
 from jointdyn.study.parts import Event, Marker
 from jointdyn.study.schema import Comparison, Study
 
@@ -29,7 +29,7 @@ def modelled_event(study: Study) -> Event | None:
     if study.event is None or study.approach in ("joint", "two_step"):
         return study.event
     shared = [] if study.approach == "separate" else [m.name for m in modelled_markers(study)]
-    return study.event.keeping(lambda term: parse_term(term)[1] in shared)
+    return study.event.keeping(lambda term: all(x.marker in shared for x in links_of([term])))
 
 
 def first_step(study: Study) -> Study:

@@ -23,6 +23,10 @@ FUNCTIONS: dict[str, tuple[str, ...]] = {
 }
 _SPELLINGS = {":": "@", "&": "and", "|": "or", "!": "not"}
 _NO_CARET = "write a power with **, as in I(time ** 2)"
+BY_SUBJECT = (
+    "leave out `| id`, since `random` is always by subject. Centres may have an intercept each, by "
+    "+ (1 | centre) in a mean's `fixed` or in the event's `covariates`"
+)
 _LARGEST_POWER = 10
 MAX_KNOTS = 50
 
@@ -96,14 +100,34 @@ def options_of(call: ast.Call) -> dict[str, Any]:
 def covariate_names(study: "Study") -> list[str]:
     """The baseline covariates that a study's formulas use, as the formulas spell them."""
     markers = {marker.name for marker in study.markers}
-    formulas = [*study.event.formulas.values()] if study.event else []
+    event = study.event
+    formulas = [*event.formulas.values(), *event.crossed_with] if event else []
     found = {name for formula in formulas for name in formula_names(formula)}
+    found |= set(event.stratum_columns if event else ())
     for marker in study.markers:
         found |= set(marker.curve.variables) - markers
         for key, formula in marker.formulas.items():
             others = markers if key in marker.curve.marker_keys else set()
             found |= set(formula_names(formula)) - others
     return sorted(found - {"time"})
+
+
+def centre_names(study: "Study") -> list[str]:
+    """The columns of terms like (1 | centre)."""
+    sections = [*study.markers, *([study.event] if study.event else [])]
+    formulas = (formula for section in sections for formula in section.formulas.values())
+    return sorted({name for formula in formulas for name in read_formula(formula).groups})
+
+
+def has_loose_jump(formula: str) -> bool:
+    """Whether it compares time with anything but by <, <=, > or >= with a number."""
+    for node in ast.walk(_tree(formula)):
+        if isinstance(node, ast.Compare) and "time" in variables(node):
+            sides = sorted([node.left, *node.comparators], key=lambda x: isinstance(x, Name))
+            is_plain = isinstance(literal(sides[0]), int | float) and isinstance(sides[1], Name)
+            if not is_plain or isinstance(node.ops[0], ast.Eq | ast.NotEq):
+                return True
+    return False
 
 
 def is_added_slope(column: str) -> bool:
@@ -138,8 +162,12 @@ def _check_terms(node: ast.expr) -> None:
         case ast.BinOp(op=ast.Add() | ast.Sub() | ast.Mult() | ast.MatMult() | ast.Div()):
             _check_terms(node.left)
             _check_terms(node.right)
+        case ast.BoolOp(op=ast.Or(), values=[ast.Constant(value=1), Name() as by]) if (
+            by.name != "time"
+        ):
+            pass
         case ast.BoolOp(op=ast.Or()):
-            raise InputError("leave out `| id`; random effects are always by subject")
+            raise InputError(BY_SUBJECT)
         case ast.Call():
             _check_call(node)
         case _:

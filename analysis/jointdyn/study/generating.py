@@ -39,8 +39,8 @@ def has_other_meaning(parameter: str, fit: Study, source: Study) -> bool:
             other.append(rf"{marker.name}\.({'|'.join(marker.family.parameter_names)})")
     if fit.event and source.event and fit.event.part.summary != source.event.part.summary:
         causes = "|".join(["event", *(cause.name for cause in fit.event.parts)])
-        other.append(rf"({causes})\.(Intercept|sigma|baseline\..*)")
+        other.append(rf"({causes})\.(.*\]\.)?(Intercept|sigma|baseline\..*)")
         # A coefficient on log time is not one on the log hazard.
         if fit.event.part.acts_on != source.event.part.acts_on:
-            other.append(r"event\.(?!survival\[).*")
+            other.append(r"event\.(?!(.*\]\.)?survival\[).*")
     return any(re.fullmatch(pattern, parameter) for pattern in other)

@@ -14,6 +14,7 @@ from jointdyn.model.families.base import Family
 from jointdyn.model.means import MEANS, TYPED
 from jointdyn.model.means.base import Curve
 from jointdyn.model.part import Facts, keys_of, keys_of_others, one_of
+from jointdyn.study.association import read_term
 from jointdyn.study.formulas import formula_names
 from jointdyn.study.section import Section
 
@@ -125,6 +126,7 @@ class Event(_EventKeys):
 
     model: _Model
     frailty: bool = False
+    strata: str | list[str] | None = None
     # These three may be mappings by `cause` or `state.cause`. Each part has its own value.
     clock: _Clock | dict[str, _Clock] = "calendar"
     covariates: str | dict[str, str] = "1"
@@ -158,6 +160,16 @@ class Event(_EventKeys):
     def associations(self) -> dict[str, list[str]]:
         return self._by_key(self.part.association_keys)
 
+    @property
+    def stratum_columns(self) -> list[str]:
+        stated = [self.strata] if isinstance(self.strata, str) else self.strata or []
+        return [name.strip("`") for name in stated]
+
+    @property
+    def crossed_with(self) -> list[str]:
+        """The formulas that associations' coefficients vary by."""
+        return [x.by for terms in self.associations.values() for x in map(read_term, terms) if x.by]
+
     def _by_key(self, keys: tuple[str, ...]) -> dict[str, Any]:
         """A mapping gives a dotted key for each entry."""
         found = {}
@@ -174,14 +186,16 @@ class Event(_EventKeys):
 
     def keeping(self, is_kept: Callable[[str], bool]) -> "Event":
         """With only some of its association terms."""
+        return self.rewritten(lambda terms: list(filter(is_kept, terms)))
 
-        def kept(stated: Any) -> Any:
-            if isinstance(stated, dict):
-                return {name: kept(terms) for name, terms in stated.items()}
-            return list(filter(is_kept, stated))
-
-        keys = self.part.association_keys
-        return self.model_copy(update={key: kept(getattr(self, key)) for key in keys})
+    def rewritten(self, change: Callable[..., list[str]]) -> "Event":
+        """With each of its lists of association terms changed."""
+        update = {}
+        for key in self.part.association_keys:
+            stated = getattr(self, key)
+            is_mapping = isinstance(stated, dict)
+            update[key] = {x: change(stated[x]) for x in stated} if is_mapping else change(stated)
+        return self.model_copy(update=update)
 
     def idle_keys(self) -> dict[str, str]:
         """The keys that this event's model does not use, each with the reason."""

@@ -1,14 +1,16 @@
 """A whole study file."""
 
+from functools import partial
 from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, ValidationInfo, field_validator
 
 from jointdyn.features.calibration.section import Calibration
 from jointdyn.features.forecast.section import Forecast
 from jointdyn.features.prediction.section import Prediction
 from jointdyn.features.replicates.section import Replicates
 from jointdyn.features.treatment.section import Treatment
+from jointdyn.study.association import with_effect_quoted
 from jointdyn.study.findings import Findings
 from jointdyn.study.labels import Labels
 from jointdyn.study.parts import Event, Marker, Priors
@@ -58,6 +60,16 @@ class Study(Section):
     treatment: Treatment | None = None
     forecast: Forecast | None = None
     findings: Findings = Findings()
+
+    @field_validator("event")
+    @classmethod
+    def _effects_quoted(cls, event: Event | None, info: ValidationInfo) -> Event | None:
+        """Only the markers can tell an effect with a colon in its name from a product."""
+        for marker in info.data.get("markers", []):
+            if event and ":" in (random := marker.formulas.get("random", "")).replace("*", ":"):
+                quote = partial(with_effect_quoted, marker=marker.name, random=random)
+                event = event.rewritten(lambda terms, quote=quote: [*map(quote, terms)])
+        return event
 
     @property
     def fixed_time_scale(self) -> float | None:

@@ -20,6 +20,7 @@ class Terms:
         self.variables: dict[str, ast.expr] = {}
         self.has_intercept = True
         self.trap: str | None = None  # Where R would not do what the formula seems to say.
+        self.groups: list[str] = []  # the columns of terms like (1 | centre)
         self._constants = 0
         self.terms = sorted(self._expand(tree, adding=True), key=len)
         used = {variable for term in self.terms for variable in term}
@@ -30,6 +31,11 @@ class Terms:
             case ast.Constant():
                 self._constants += 1
                 self.has_intercept = (node.value == 1) == adding
+                return []
+            case ast.BoolOp(values=[_, Name(name=group)]):
+                if not adding or group in self.groups:
+                    raise InputError(f"add (1 | {group}) once, with a +")
+                self.groups.append(group)
                 return []
             case ast.UnaryOp(op=ast.USub()):
                 if self._expand(node.operand, not adding):
@@ -56,8 +62,11 @@ class Terms:
         return [(text,)]
 
     def _operand(self, node: ast.expr, adding: bool) -> list[Term]:
-        constants = self._constants
-        if not (terms := self._expand(node, adding)):
+        constants, groups = self._constants, len(self.groups)
+        terms = self._expand(node, adding)
+        if len(self.groups) > groups:
+            raise InputError("a term like (1 | centre) cannot be crossed with another")
+        if not terms:
             raise InputError("0, 1 and a removed term can only be added or subtracted")
         if self._constants > constants:
             self.trap = "a 0 or 1 in brackets is not crossed with other terms. Move it outside."

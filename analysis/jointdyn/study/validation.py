@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 
 from jointdyn.errors import InputError
 from jointdyn.study.approach import PLUGGING_IN, known_markers
-from jointdyn.study.association import is_whole, parse_term
+from jointdyn.study.association import Link, read_term, tight
 from jointdyn.study.episodes import table_problems
-from jointdyn.study.formulas import formula_names
+from jointdyn.study.formulas import BY_SUBJECT, formula_names, has_loose_jump, read_formula
 from jointdyn.study.messages import nearest
 from jointdyn.study.parts import Event, Marker, variables_of
 from jointdyn.study.priors import parse_law
@@ -66,9 +66,12 @@ def _approach(study: Study) -> Iterator[str]:
                 f"the observed values of {marker.name}, a {marker.outcome} outcome, are not on the "
                 "scale of its linear predictor. Use two_step."
             )
+    for marker in known if study.approach == "two_step" else []:
+        if any(_has_centres(formula) for formula in marker.formulas.values()):
+            yield f"`two_step` cannot plug in {marker.name} with its centres' effects. Use joint."
     own = tuple(f"{marker.name}.{name}" for marker in known for name in marker.family.curves)
     for terms in study.event.associations.values() if study.event else []:
-        for term in (x for x in terms if x.strip().removeprefix("value(").startswith(own)):
+        for term in (x for x in terms if any(re.search(rf"\b{re.escape(y)}", x) for y in own)):
             yield f"`{study.approach}` plugs in a marker's mean alone, so {term} needs joint."
 
 
@@ -146,7 +149,7 @@ def _marker(marker: Marker, study: Study) -> Iterator[str]:
     lower, upper = marker.lower_limit, marker.upper_limit
     if isinstance(lower, float) and isinstance(upper, float) and lower >= upper:
         yield "lower_limit: it must be under upper_limit."
-    faults = list(_formulas(marker.formulas, marker.timed_keys))
+    faults = list(_formulas(marker.formulas, marker.timed_keys, curve.centre_keys))
     yield from faults or marker.family.problems()
     for key, formula in () if faults else marker.sd_formulas.items():
         if not re.fullmatch(r"C\((`[^`]+`|\w+)\)", formula):
@@ -155,13 +158,33 @@ def _marker(marker: Marker, study: Study) -> Iterator[str]:
     yield from curve.problems(study.markers[: study.markers.index(marker)], named)
 
 
-def _formulas(formulas: dict[str, str], timed: Sequence[str] = ()) -> Iterator[str]:
+def _formulas(
+    formulas: dict[str, str], timed: Sequence[str], of_centres: Sequence[str]
+) -> Iterator[str]:
     for key, formula in formulas.items():
         try:
             if "time" in formula_names(formula) and key not in timed:
-                yield f"{key}: it takes baseline covariates only; `time` is for fixed and random."
+                yield (
+                    f"{key}: it takes baseline covariates only; `time` is for fixed and random, "
+                    "and for the covariates of proportional_hazards."
+                )
+            if _has_centres(formula):
+                yield f"{key}: {BY_SUBJECT}."
         except InputError as error:
             yield f"{key}: {error}"
+
+
+def _has_centres(formula: str) -> bool:
+    return bool(variables_of(formula) and read_formula(formula).groups)
+
+
+def _jumps(key: str, formula: str) -> Iterator[str]:
+    """An integral can be cut only where every subject's hazard jumps."""
+    if variables_of(formula) and has_loose_jump(formula):
+        yield (
+            f"{key}: compare time with a number, as in I(time > 2). For a change at each subject's "
+            "own time, give a covariate that changes."
+        )
 
 
 def _event_times(event: Event) -> Iterator[str]:
@@ -192,7 +215,12 @@ def _event_times(event: Event) -> Iterator[str]:
 
 
 def _event_model(event: Event) -> Iterator[str]:
-    yield from _formulas(event.formulas)
+    own = [key for key in event.formulas if key.startswith("covariates")]
+    yield from _formulas(event.formulas, own * event.part.takes_courses, own)
+    yield from (why for key in own for why in _jumps(key, event.formulas[key]))
+    strata = event.stratum_columns
+    if len({*strata} - {"time", ""}) < len(strata) or re.search(r"[+*:(`]", "".join(strata)):
+        yield "strata: give a column, or a list of different ones, as in [region, stage]."
     problems: list[str] = []
     for part in event.parts:
         formulas = event.formulas | {"covariates": part.covariates}
@@ -203,26 +231,42 @@ def _event_model(event: Event) -> Iterator[str]:
 def _associations(event: Event, markers: list[Marker]) -> Iterator[str]:
     by_name = {marker.name: marker for marker in markers}
     for key, terms in event.associations.items():
-        if len({"".join(term.split()) for term in terms}) < len(terms):
-            yield f"{key}: a term is repeated. Remove one."
-        for term in terms:
+        read = []
+        for text in terms:
             try:
-                kind, name, effect = parse_term(term)
+                read.append(term := read_term(text))
             except InputError as error:
                 yield f"{key}: {error}"
                 continue
-            if name not in by_name:
-                hint = nearest(name, by_name) if markers else "With no markers, give `[]`."
-                yield f"{key}: there is no marker {name!r}. {hint}"
-            elif kind != "effect" or (is_whole(term) and effect in by_name[name].family.curves):
-                if not event.part.takes_courses:
-                    yield (
-                        f"{key}: {term} changes over time, which needs proportional_hazards. "
-                        f"{event.model} shares random effects, written marker.effect."
-                    )
-            elif effect and effect not in (effects := by_name[name].effect_names or [effect]):
-                yield f"{key}: {name} has no effect {effect!r}. {nearest(effect, effects)}"
-            elif is_whole(term) and effect not in by_name[name].curve.whole_values:
-                yield f"{key}: {effect} is no constant of a nonlinear mean. Write {name}.{effect}."
-            elif is_whole(term) and f"{name}.{effect}" in map(str.strip, terms):
-                yield f"{key}: {term} already holds {name}.{effect}. Remove one."
+            yield from _jumps(key, term.by or "1")
+            if term.by and "time" in variables_of(term.by) and not event.part.takes_courses:
+                yield f"{key}: {text} changes over time, which needs proportional_hazards."
+            if taken := by_name.keys() & set(variables_of(term.by or "1")):
+                yield f"{key}: in {text}, write value({taken.pop()}) for the marker's course."
+        if len({(term.key, tight(term.by)) for term in read}) < len(read):
+            yield f"{key}: a term is repeated. Remove one."
+        links = [link for term in read for link in term.links]
+        for link in dict.fromkeys(links):
+            if link.marker not in by_name:
+                hint = nearest(link.marker, by_name) if markers else "With no markers, give `[]`."
+                yield f"{key}: there is no marker {link.marker!r}. {hint}"
+            else:
+                yield from (f"{key}: {x}" for x in _link(link, by_name[link.marker], event, links))
+
+
+def _link(link: Link, marker: Marker, event: Event, others: list[Link]) -> Iterator[str]:
+    name, effect = link.marker, link.effect
+    if not effect or (link.whole and effect in marker.family.curves):
+        if not event.part.takes_courses:
+            yield (
+                f"{link} changes over time, which needs proportional_hazards. "
+                f"{event.model} shares random effects, written marker.effect."
+            )
+    elif effect not in (effects := marker.effect_names or [effect]):
+        yield f"{name} has no effect {effect!r}. {nearest(effect, effects)}"
+    elif link.whole and effect not in marker.curve.whole_values:
+        yield f"{effect} is no constant of a nonlinear mean. Write {name}.{effect}."
+    elif link.whole and Link("effect", name, effect) in others:
+        yield f"{link} already holds {name}.{effect}. Remove one."
+    elif link.lag:
+        yield f"{name}.{effect} does not change over time. Remove the lag."

@@ -7,7 +7,7 @@ from scipy import optimize
 from jointdyn.data.coding import Coding
 from jointdyn.data.trial import Trial
 from jointdyn.model.tensors import Array
-from jointdyn.study.formulas import covariate_names, formula_names, right_side
+from jointdyn.study.formulas import centre_names, covariate_names, formula_names, right_side
 from jointdyn.study.schema import Study
 
 # Of a log hazard ratio for one SD. It only keeps a level without events from running to infinity.
@@ -20,10 +20,13 @@ _MOST_STEPS = 200
 def reference_formula(study: Study) -> str:
     """The event's own covariates, and any that only a marker's formula uses."""
     assert study.event is not None
-    formulas = list(map(right_side, study.event.formulas.values()))
-    used = {name for formula in formulas for name in formula_names(formula)}
+    formulas = [
+        right_side(x) for x in study.event.formulas.values() if "time" not in formula_names(x)
+    ]
+    formulas += [f"C(`{name}`)" for name in study.event.stratum_columns]
+    used = {*centre_names(study), *(name for x in formulas for name in formula_names(x))}
     others = [f"`{name}`" for name in covariate_names(study) if name not in used]
-    return " + ".join([*formulas, *others])
+    return " + ".join([*formulas, *others]) or "1"
 
 
 class CoxModel:

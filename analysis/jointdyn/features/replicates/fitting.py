@@ -22,7 +22,7 @@ from jointdyn.model.tensors import Array, Tree
 from jointdyn.simulation.trial import Simulated, simulate_trial
 from jointdyn.simulation.truth import restated, true_values
 from jointdyn.study.approach import modelled_event
-from jointdyn.study.association import parse_term
+from jointdyn.study.association import links_of
 from jointdyn.study.generating import has_other_meaning
 from jointdyn.study.schema import Study
 
@@ -79,7 +79,7 @@ def _has_survival(model: JointModel) -> bool:
     """A naive fit's course needs measured covariates, and the reference subject has none."""
     if (event := modelled_event(model.study)) is None:
         return False
-    of_course = any(parse_term(term)[0] != "effect" for term in event.terms)
+    of_course = any(link.kind != "effect" for link in links_of(event.terms))
     return not (of_course and model.study.approach == "naive")
 
 

@@ -1,22 +1,23 @@
-"""The interface of one cause of the event, and the linear predictor that every law uses."""
+"""The interface of one cause of the event."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from jointdyn.model.events.strata import Strata
 from jointdyn.model.events.transition import Transition
-from jointdyn.model.lazy import pt, regression
-from jointdyn.model.part import Facts, Maths, Part
-from jointdyn.study.association import is_whole, parse_term
-from jointdyn.study.priors import law
+from jointdyn.model.part import Facts, Maths, Part, centre_terms, write_centres
+from jointdyn.study.association import Link, gathered, links_of, needs_positive
+from jointdyn.study.formulas import read_formula
 
 if TYPE_CHECKING:
-    from jointdyn.model.association import Feature
     from jointdyn.model.means.base import Curve
     from jointdyn.model.parameters import Context
+    from jointdyn.model.predictor import Predictor
     from jointdyn.model.regression import Rows
     from jointdyn.model.tensors import Array, Tensor, Tensors, Tree
     from jointdyn.study.parts import Event
@@ -45,6 +46,7 @@ class Cause(Part):
         self.event, self.transition, self.name = event, transition, transition.name
         self.covariates: str = transition.setting(event.covariates, "1")
         self.association: list[str] = transition.setting(event.association, [])
+        self.strata = Strata(event.stratum_columns, self.name)
 
     @property
     def summary(self) -> str:
@@ -74,24 +76,47 @@ class Cause(Part):
     def _terms(self, maths: Maths, prefix: str, association: list[str]) -> list[str]:
         """The terms of a linear predictor, in LaTeX."""
         terms = maths.covariates(f"{prefix}covariates", r"\gamma", prefix)
-        for term in association:
-            kind, marker, name = parse_term(term)
-            effect = r"\tilde{b}" if self.standardises_effects else "b"
-            course = f"m_i^{{{maths.word(marker)}}}"
-            forms = {
-                "effect": f"{effect}_i^{{{maths.word(term)}}}",
-                "value": f"{course}(t)",
-                "slope": rf"\frac{{d}}{{dt}} {course}(t)",
-                "area": rf"\frac{{1}}{{t}} \int_0^t {course}(s)\,ds",
-            }
-            form = f"{maths.word(f'{marker}.{name}')}_i" if is_whole(term) else forms[kind]
-            if is_whole(term) and any(
-                other.name == marker and name in other.family.curves
-                for other in maths.study.markers
-            ):
-                form += "(t)"
-            terms.append(maths.coefficient(r"\alpha", prefix + term) + r"\," + form)
-        return terms
+        for term in gathered(association):
+            form = r"\,".join(self._link(maths, link) for link in term.links)
+            by = ["Intercept"] if term.by == "1" else maths.columns(f"{prefix}{term.label}.by")
+            for column in by:
+                name = prefix + term.label + f":{column}" * (column != "Intercept")
+                terms.append(rf"{maths.coefficient(r'\alpha', name)}\,{form}{maths.column(column)}")
+        return terms + centre_terms(maths, maths.facts[f"{prefix}covariates"]["coding"]["formula"])
+
+    def _link(self, maths: Maths, link: Link) -> str:
+        def ago(length: float) -> str:
+            return "0" if length == math.inf else f"[t - {length:g}]_+" if length else "t"
+
+        course, effect = f"m_i^{{{maths.word(link.marker)}}}", f"{link.marker}.{link.effect}"
+        end, start = ago(link.lag), ago(link.lag + (link.over or math.inf))
+        length = end if start == "0" else f"{end} - {start}"
+        change = f"{course}({end}) - {course}({start})"
+        derivative = rf"{{{course}}}'({end})" if link.lag else rf"\frac{{d}}{{dt}} {course}(t)"
+        b = r"\tilde{b}" if self.standardises_effects else "b"
+        form = {
+            "effect": f"{b}_i^{{{maths.word(effect)}}}",
+            "value": f"{course}({end})",
+            "slope": rf"\frac{{{change}}}{{{length}}}" if link.over else derivative,
+            "acceleration": f"{{{course}}}''({end})",
+            "area": rf"\frac{{1}}{{{length}}} \int_{{{start}}}^{{{end}}} {course}(s)\,ds",
+            "change": f"({change})",
+        }[link.kind]
+        if link.whole:
+            family = next(x.family for x in maths.study.markers if x.name == link.marker)
+            form = f"{maths.word(effect)}_i" + f"({end})" * (link.effect in family.curves)
+        for x in link.transforms:
+            form = rf"\text{{{x}}}({form})" if isinstance(x, str) else f"{{({form})}}^{{{x:g}}}"
+        return form
+
+    def _write_notes(self, maths: Maths, association: list[str]) -> None:
+        links = links_of(association)
+        write_centres(maths, self.covariates, f"{self.name}.")
+        self.strata.write(maths)
+        if any(link.lag or link.over not in (None, math.inf) for link in links):
+            maths.note("A time in square brackets is taken as 0 where it would be negative.")
+        if any(needs_positive(transform) for link in links for transform in link.transforms):
+            maths.note("A logarithm or a root takes at least a hundredth of its argument's spread.")
 
     def declare(self, context: Context, curves: dict[str, Curve]) -> None:
         raise NotImplementedError
@@ -99,6 +124,16 @@ class Cause(Part):
     def predictors(self) -> dict[str, Predictor]:
         """Its linear predictors, by what the exponential of each multiplies."""
         raise NotImplementedError
+
+    def _share_by_centre(self, context: Context, intercepts: list[str]) -> None:
+        """Declares any terms like (1 | centre). Data speak of a centre through its events."""
+        covariates = next(iter(self.predictors().values())).covariates
+        if read_formula(self.covariates).groups:
+            events = context.fact(
+                f"{self.name}.events_each",
+                lambda trial: max(len(self.transition.event_times(trial)), 1) / len(trial),
+            )
+            covariates.add_centres(context, 1.0, 1 / events, intercepts)
 
     def breaks(self) -> list[float]:
         """Times at which the hazard jumps, on a clock that starts at time 0."""
@@ -145,6 +180,7 @@ class FailureLaw(Part):
     """The law of the error in log time, whose location and scale are `INTERCEPT` and `SIGMA`."""
 
     INTERCEPT, SIGMA = "event.Intercept", "event.sigma"
+    takes_strata = True
 
     def __init__(self, event: Event) -> None:
         self.event = event
@@ -158,77 +194,6 @@ class FailureLaw(Part):
     def log_standard_density(self, p: Tensors, error: Tensor) -> Tensor:
         """The log density of the error, plus the log of its scale."""
         raise NotImplementedError
-
-
-class Predictor:
-    """Covariates and associations. `spreads` are their prior SDs, for one spread of each."""
-
-    def __init__(
-        self,
-        context: Context,
-        prefix: str,
-        formula: str,
-        features: list[Feature],
-        spreads: tuple[float, float],
-    ) -> None:
-        key = f"{prefix}covariates"
-        self.covariates = regression.Regression(
-            context, key, regression.Columns(context, key, formula), prefix, spreads[0]
-        )
-        self.features = {prefix + feature.label: feature for feature in features}
-        self.drift = 1.0  # how far its markers may move together, over how far subjects differ
-        for key, feature in self.features.items():
-            narrowing = context.fact(f"{key}.narrowing", feature.narrowing, 1.0)
-            if feature.varies_in_time:
-                self.drift = max(self.drift, 1 / narrowing)
-            spread = feature.spread * narrowing
-            sd = spreads[1] / spread
-            # Not 0: whitening learns how an effect acts by dividing by its coefficient.
-            context.scalar(key, law("normal", 0, sd), "coefficient", sd / 100)
-            context.constants[f"{key}.centre"] = np.array(feature.centre)
-            context.constants[f"{key}.spread"] = np.array(spread)
-        self.depends_on = [label for feature in features for label in feature.depends_on]
-        self.varies_in_time = any(feature.varies_in_time for feature in features)
-
-    def share_spread(self, p: Tensors, residual: str) -> Tensor:
-        """Data fix the SD of log time, and say less of how the effects and `residual` share it.
-
-        So the sampler moves that SD, and each effect's share. Gives the log |Jacobian|.
-        """
-        sds = {key: sd for key, part in self.features.items() if (sd := part.sd(p)) is not None}
-        angles = {key: p[key] * p[f"{key}.spread"] for key in sds}
-        widening = pt.sqrt(pt.as_tensor(sum((pt.sinh(t) ** 2 for t in angles.values()), 1.0)))
-        p[residual], log_jacobian = p[residual] / widening, -pt.log(widening)
-        for key, angle in angles.items():
-            unit = p[residual] / sds[key]
-            p[key] = unit * pt.sinh(angle)
-            log_jacobian += pt.log(unit * pt.cosh(angle) * p[f"{key}.spread"])
-        return log_jacobian
-
-    def design(self, rows: Rows) -> Tree:
-        features = {key: feature.design(rows) for key, feature in self.features.items()}
-        return self.covariates.design(rows) | features
-
-    def value(self, p: Tensors, b: Tensors, design: Tree) -> Tensor:
-        shared = [p[key] * part.value(p, b, design[key]) for key, part in self.features.items()]
-        return pt.add(self.covariates.value(p, design), *shared)
-
-    def at_centre(self, p: Tensors) -> Tensor:
-        return self.covariates.at_centre(p) + sum(
-            p[key] * p[f"{key}.centre"] for key in self.features
-        )
-
-    def shared_average(self, p: Tensors) -> Tensor:
-        """The associations' part at average covariates and effects."""
-        averages = {key: feature.average(p) for key, feature in self.features.items()}
-        return sum((p[key] * x for key, x in averages.items() if x != 0), 0.0)
-
-    def gains(self, p: Tensors) -> list[tuple[str, Tensor]]:
-        return [
-            (label, p[key] * feature.gain(p))
-            for key, feature in self.features.items()
-            for label in feature.depends_on
-        ]
 
 
 def sole_gains(gains: list[tuple[str, Tensor]]) -> Tensors:

@@ -13,9 +13,9 @@ from jointdyn.model.part import Facts, Maths, Named, Part
 from jointdyn.study.priors import law
 
 if TYPE_CHECKING:
-    from jointdyn.model.events.base import Predictor
     from jointdyn.model.events.transition import Transition
     from jointdyn.model.parameters import Context
+    from jointdyn.model.predictor import Predictor
     from jointdyn.model.tensors import Array, Arrays, Tensor, Tensors
     from jointdyn.study.parts import Event
     from jointdyn.study.simulation import Simulation
@@ -29,6 +29,8 @@ class Baseline(Part):
 
     # Where the baseline has a free level with the default prior: that parameter's key.
     centred_intercept: str | None = None
+    intercept: str | None = None  # that key, whatever the prior
+    share = 1.0  # of the subjects, who are its stratum
     has_closed_form = True
     starts_as_power = False
     drift = 1.0  # widens the prior on a trend, which may have to cancel the markers' common one
@@ -91,6 +93,8 @@ class Baseline(Part):
 
 
 class LevelBaseline(Baseline):
+    intercept: str
+
     def declare(self, context: Context) -> None:
         super().declare(context)
         self.intercept = f"{self.name}.Intercept"

@@ -31,6 +31,8 @@ class DirichletProcess(FailureLaw):
     class Keys(PartKeys):
         components: int = Field(15, ge=2, le=100)
 
+    takes_strata = False
+
     @property
     def size(self) -> int:
         return self.event.components
@@ -61,18 +63,12 @@ class DirichletProcess(FailureLaw):
     def straighten(self, p: Tensors) -> Tensor:
         """Data fix the mixture's mean, and hold heavy components near it but not light ones.
 
-        So the sampler moves the mean, and locations whitened under the precision
-        I + hold tau^2 (diag(weights) - weights weights').
+        So the sampler moves the mean, and whitened locations.
         """
         weights = self._break_sticks(p)
-        hold = _HOLD * p[TAU] ** 2
-        shrink = 1 / pt.sqrt(1 + hold * weights)
-        root = pt.sqrt((weights * shrink**2).sum())
-        direction = weights * shrink
-        common = hold * (direction * p[LOCATIONS]).sum() / (root * (1 + root))
-        p[LOCATIONS] = shrink * (p[LOCATIONS] + common * direction)
+        p[LOCATIONS], log_jacobian = special.pooled(p[LOCATIONS], weights, _HOLD * p[TAU] ** 2)
         p[self.INTERCEPT] = p[self.INTERCEPT] - p[TAU] * (weights * p[LOCATIONS]).sum()
-        return pt.log(shrink).sum() - pt.log(root)
+        return log_jacobian
 
     def settle(self, p: Tensors) -> None:
         p[WEIGHTS] = self._break_sticks(p)

@@ -168,9 +168,15 @@ def _coordinates(event: EventModel, rows: Rows) -> Array:
         for time in np.quantile(rows.time, [0.1, 0.5, 0.9])
         for cause in event.first_exits
     ]
-    arrays = [np.asarray(array, float) for array in leaves(designs).values()]
-    columns = [array.reshape(-1, count) for array in arrays if array.size % count == 0]
-    groups = np.unique(rows.subject)[:, None] == rows.subject
+    columns, labels = [], [rows.subject]
+    for path, array in leaves(designs).items():
+        if ":strata:" in path:
+            labels.append(np.isin(everyone, array))
+        elif path.endswith(":centre") and array.size % count == 0:
+            labels.append(array.ravel()[:count])
+        elif array.size % count == 0:
+            columns.append(np.asarray(array, float).reshape(-1, count))
+    groups = np.vstack([np.unique(x)[:, None] == x for x in np.unique(labels, axis=0)])
     # Most columns repeat one another.
     axes, sizes, _ = linalg.svd(_standardised(np.vstack([*columns, groups])), full_matrices=False)
     times = _standardised(np.stack([rows.time, np.log(rows.time)]))

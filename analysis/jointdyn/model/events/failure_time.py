@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from jointdyn.model.events.base import Cause, FailureLaw, Predictor, sole_gains
+from jointdyn.model.events.base import Cause, FailureLaw, sole_gains
 from jointdyn.model.events.dirichlet_process import DirichletProcess
-from jointdyn.model.lazy import association, pt, regression, special
+from jointdyn.model.events.strata import Strata
+from jointdyn.model.lazy import predictor, pt, regression, special
 from jointdyn.model.part import Maths, PartKeys, one_of
-from jointdyn.study.association import is_whole
+from jointdyn.study.association import links_of
 from jointdyn.study.priors import law
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from jointdyn.model.events.transition import Transition
     from jointdyn.model.means.base import Curve
     from jointdyn.model.parameters import Context
+    from jointdyn.model.predictor import Predictor
     from jointdyn.model.regression import Rows
     from jointdyn.model.tensors import Tensor, Tensors, Tree
     from jointdyn.study.parts import Event
@@ -27,11 +29,17 @@ if TYPE_CHECKING:
 INTERCEPT, SIGMA = FailureLaw.INTERCEPT, FailureLaw.SIGMA
 
 
+def _keys(stratum: str) -> dict[str, str]:
+    """A stratum's own location and scale, by the keys that a law reads."""
+    return {key: stratum + key.removeprefix("event") for key in (INTERCEPT, SIGMA)}
+
+
 class StandardLaw(FailureLaw):
     variable: str
 
     def write(self, maths: Maths) -> None:
-        mu, scale = maths.name(r"\mu", INTERCEPT), maths.name("s", SIGMA)
+        own = _keys(Strata(self.event.stratum_columns, "event").pattern)
+        mu, scale = maths.name(r"\mu", own[INTERCEPT]), maths.name("s", own[SIGMA])
         standard = rf"\text{{a standard {self.variable} variable}}"
         maths.line(rf"\varepsilon_i = {mu} + {scale} \times {standard}")
 
@@ -105,23 +113,36 @@ class FailureTime(Cause):
                 "causes: competing risks are modelled by cause-specific hazards. "
                 "Use general_hazard (with tie_scales for time ratios) or proportional_hazards."
             )
+        if self.strata.columns and not self.law.takes_strata:
+            yield (
+                f"strata: a {self.event.law} law is one mixture for the whole trial. Put the "
+                "column in `covariates`, or choose another law."
+            )
 
     def write(self, maths: Maths) -> None:
         terms = self._terms(maths, "event.", self.association)
         maths.line(r"\log T_i =", [*terms, r"\varepsilon_i"])
         self.law.write(maths)
-        if not all(map(is_whole, self.association)):
+        self._write_notes(maths, self.association)
+        if not all(link.whole for link in links_of(self.association)):
             maths.note("A tilde marks a random effect over its population SD.")
 
     def declare(self, context: Context, curves: dict[str, Curve]) -> None:
         typical = context.time_scale / 6  # 28 days in the HIV model
         mean, sd = context.fact("event.log_time_moments", _log_time_moments)
-        self.is_centred = regression.declare_intercept(
-            context, INTERCEPT, math.log(typical), 2, mean, "its value at average covariates"
+        self.strata.declare(context)
+        self.keys = [_keys(name) for name in self.strata.names]
+        prior, meaning = (math.log(typical), 2, mean), "its value at average covariates"
+        intercepts = [own[INTERCEPT] for own in self.keys]
+        self.centred = [
+            key for key in intercepts if regression.declare_intercept(context, key, *prior, meaning)
+        ]
+        self.predictor = predictor.Predictor(
+            context, "event.", self.covariates, self.association, curves, (1.0, 0.5), True
         )
-        shared = association.features(self.association, curves, context.effects, standardised=True)
-        self.predictor = Predictor(context, "event.", self.covariates, shared, (1.0, 0.5))
-        context.scalar(SIGMA, law("lognormal", math.log(0.5), 0.5), "other", 0.7)
+        for own in self.keys:
+            context.scalar(own[SIGMA], law("lognormal", math.log(0.5), 0.5), "other", 0.7)
+        self._share_by_centre(context, intercepts)
         self.depends_on = self.predictor.depends_on
         self.law.declare(context)
         times = typical * np.array([0.5, 1, 2])
@@ -136,38 +157,47 @@ class FailureTime(Cause):
         return self.law.straighten(p)
 
     def settle(self, p: Tensors) -> None:
-        if self.is_centred:
-            centre = self.predictor.covariates.at_centre(p) + self.predictor.shared_average(p)
-            p[INTERCEPT] = p[INTERCEPT] - centre
+        self.predictor.settle(p)
+        for key in self.centred:
+            p[key] = p[key] - self.predictor.average(p)
         self.law.settle(p)
 
     def hazard_design(self, rows: Rows) -> Tree:
-        return self.predictor.design(rows) | {"log_time": np.log(rows.time)}
+        own = {"log_time": np.log(rows.time), "strata": self.strata.design(rows)}
+        return self.predictor.design(rows) | own
 
-    def _error(self, p: Tensors, b: Tensors, design: Tree) -> Tensor:
-        return design["log_time"] - self.predictor.value(p, b, design)
+    def _in_stratum(self, p: Tensors, at: int) -> Tensors:
+        return p | {key: p[own] for key, own in self.keys[at].items()}
+
+    def _of_error(
+        self, function: Callable[[Tensors, Tensor], Tensor], p: Tensors, b: Tensors, design: Tree
+    ) -> Tensor:
+        error = design["log_time"] - self.predictor.value(p, b, design)
+        return self.strata.by_row(lambda at, x: function(self._in_stratum(p, at), x), error, design)
 
     def log_lasting(self, p: Tensors, b: Tensors, design: Tree) -> Tensor:
-        return self.law.log_survival(p, self._error(p, b, design))
+        return self._of_error(self.law.log_survival, p, b, design)
 
     def log_hazard(self, p: Tensors, b: Tensors, design: Tree) -> Tensor:
-        error = self._error(p, b, design)
-        standard = self.law.log_standard_density(p, error)
-        return standard - pt.log(p[SIGMA]) - design["log_time"] - self.law.log_survival(p, error)
+        def of_error(p: Tensors, error: Tensor) -> Tensor:
+            density = self.law.log_standard_density(p, error) - pt.log(p[SIGMA])
+            return density - self.law.log_survival(p, error)
+
+        return self._of_error(of_error, p, b, design) - design["log_time"]
 
     def loadings(self, p: Tensors) -> Tensors:
         # An interval of visits blurs the time, so the information does not grow without bound.
-        blur = pt.sqrt(p[SIGMA] ** 2 + 0.05)
+        blur = pt.sqrt(p[self.keys[0][SIGMA]] ** 2 + 0.05)
         return {label: gain / blur for label, gain in sole_gains(self.predictor.gains(p)).items()}
 
     def quantities(self, p: Tensors) -> Tensors:
         """Survival at average effects and covariates."""
-        covariates = self.predictor.covariates
-        average = {covariates.key: covariates.columns.centre[covariates.used, None]}
-        shift = covariates.value(p, average) + self.predictor.shared_average(p)
-        error = pt.constant(np.log(self.reported_times)) - shift
-        survival = pt.exp(self.law.log_survival(p, error))
-        return {f"event.survival[{t:g}]": survival[at] for at, t in enumerate(self.reported_times)}
+        error, found = pt.constant(np.log(self.reported_times)) - self.predictor.average(p), {}
+        for at, name in enumerate(self.strata.names):
+            survival = pt.exp(self.law.log_survival(self._in_stratum(p, at), error))
+            times = enumerate(self.reported_times)
+            found |= {f"{name}.survival[{time:g}]": survival[step] for step, time in times}
+        return found
 
 
 def _log_time_moments(trial: Trial) -> list[float]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -11,16 +12,17 @@ from pydantic import Field
 
 from jointdyn.data.quadrature import integral_points, piece_rule
 from jointdyn.model.events import baselines, smooth_baselines
-from jointdyn.model.events.base import Cause, Predictor, sole_gains
+from jointdyn.model.events.base import Cause, sole_gains
 from jointdyn.model.events.frailty import Frailty
-from jointdyn.model.lazy import association, pd, pt, tensors
+from jointdyn.model.lazy import pd, predictor, pt, tensors
 from jointdyn.model.part import Facts, Fitted, Maths, Named, PartKeys, one_of
-from jointdyn.study.association import parse_term
+from jointdyn.study.association import links_of
 
 if TYPE_CHECKING:
     from jointdyn.model.events.transition import Transition
     from jointdyn.model.means.base import Curve
     from jointdyn.model.parameters import Context
+    from jointdyn.model.predictor import Predictor
     from jointdyn.model.regression import Rows
     from jointdyn.model.tensors import Array, Tensor, Tensors, Tree
     from jointdyn.study.parts import Event
@@ -52,11 +54,15 @@ class Hazard(Cause):
 
     def __init__(self, event: Event, transition: Transition) -> None:
         super().__init__(event, transition)
-        self.baseline = BASELINES[event.baseline](event, self.name, transition)
+        # It speaks for all the strata's `baselines`, which `declare` makes.
+        self.baseline = self._baseline(self.strata.pattern)
         self.frailty = Frailty(transition)
         self.inner = (self.baseline, self.frailty)
         # The formula and the association of a.
         self.time_terms: tuple[str, list[str]] = ("1", [])
+
+    def _baseline(self, name: str) -> baselines.Baseline:
+        return BASELINES[self.event.baseline](self.event, name, self.transition)
 
     @property
     def summary(self) -> str:
@@ -71,7 +77,11 @@ class Hazard(Cause):
         return self.baseline.too_few(distinct_times, cause)
 
     def for_simulation(self, design: Simulation, facts: Facts) -> dict[str, Any]:
-        return self.baseline.for_simulation(design, facts)
+        stratum = re.compile(rf"({re.escape(self.name)}\..+\])\.baseline\.")
+        stated = {found[1] for name in design.parameters if (found := stratum.match(name))}
+        names = (self.strata.columns and stated) or [self.strata.pattern]
+        each = (self._baseline(name).for_simulation(design, facts) for name in names)
+        return {key: value for keys in each for key, value in keys.items()}
 
     def write(self, maths: Maths) -> None:
         clock = "u_i(t)" if self.transition.on_gap_clock else "t"
@@ -83,7 +93,8 @@ class Hazard(Cause):
         self.baseline.write(maths)
         maths.line("g_i =", self._terms(maths, f"{self.name}.", self.association))
         self._write_time_scale(maths)
-        if "time" in (parse_term(term)[2] for term in self.association + self.time_terms[1]):
+        self._write_notes(maths, terms := self.association + self.time_terms[1])
+        if "time" in (link.effect for link in links_of(terms)):
             maths.note(
                 "A slope's random effect here includes any covariate-by-time terms of its marker."
             )
@@ -92,15 +103,19 @@ class Hazard(Cause):
         pass
 
     def declare(self, context: Context, curves: dict[str, Curve]) -> None:
-        def predictor(prefix: str, formula: str, terms: list[str]) -> Predictor:
-            shared = association.features(terms, curves, context.effects)
-            return Predictor(context, prefix, formula, shared, _PRIOR_SPREADS)
+        def declared(prefix: str, formula: str, terms: list[str]) -> Predictor:
+            return predictor.Predictor(context, prefix, formula, terms, curves, _PRIOR_SPREADS)
 
-        self.hazard_scale = predictor(f"{self.name}.", self.covariates, self.association)
-        self.time_scale = predictor(f"{self.name}.time_scale.", *self.time_terms)
+        self.hazard_scale = declared(f"{self.name}.", self.covariates, self.association)
+        self.time_scale = declared(f"{self.name}.time_scale.", *self.time_terms)
         self.stretching = self.hazard_scale if self.is_tied else self.time_scale
-        self.baseline.drift = self.hazard_scale.drift
-        self.baseline.declare(context)
+        self.strata.declare(context)
+        self.baselines = [self._baseline(name) for name in self.strata.names]
+        for baseline, share in zip(self.baselines, self.strata.shares, strict=True):
+            baseline.drift, baseline.share = self.hazard_scale.drift, share
+            baseline.declare(context)
+        self.inner = (*self.baselines, self.frailty)
+        self._share_by_centre(context, [x.intercept for x in self.baselines if x.intercept])
         self.frailty.declare(context)
         self.depends_on = self.hazard_scale.depends_on + self.time_scale.depends_on
         self.depends_on += self.frailty.depends_on
@@ -108,8 +123,9 @@ class Hazard(Cause):
             self.hazard_scale.varies_in_time or not self.baseline.has_closed_form
         )
         if self.baseline.has_closed_form:
+            own = tuple(baseline.prefix for baseline in self.baselines)
             keys = (parameter.key for parameter in context.parameters)
-            self.doubtful = tuple(key for key in keys if key.startswith(self.baseline.prefix))
+            self.doubtful = tuple(key for key in keys if key.startswith(own))
 
     def predictors(self) -> dict[str, Predictor]:
         if self.is_tied:
@@ -120,27 +136,34 @@ class Hazard(Cause):
         return sorted(set(self.cuts(np.zeros(1))[0].tolist()))
 
     def cuts(self, origin: Array) -> Array:
-        kinks = [time for part in self.hazard_scale.features.values() for time in part.breaks]
-        jumps = origin[:, None] + self.baseline.breaks()
-        return np.hstack([jumps, np.tile(kinks, (len(origin), 1))])
+        jumps = origin[:, None] + sorted({time for x in self.baselines for time in x.breaks()})
+        return np.hstack([jumps, np.tile(self.hazard_scale.breaks, (len(origin), 1))])
 
     def straighten(self, p: Tensors) -> Tensor:
-        own = self.baseline.straighten(p) + self.frailty.straighten(p)
-        return own + self.baseline.share_spread(p, self.stretching)
+        log_jacobian = sum(part.straighten(p) for part in self.inner)
+        if not self.strata.columns:
+            log_jacobian += self.baselines[0].share_spread(p, self.stretching)
+        return log_jacobian
 
     def settle(self, p: Tensors) -> None:
-        self.baseline.settle(p)
-        if key := self.baseline.centred_intercept:
-            p[key] = p[key] - self.hazard_scale.at_centre(p)
-            self.baseline.take_in(p, self.stretching)
+        self.hazard_scale.settle(p)
+        self.time_scale.settle(p)
+        for baseline in self.baselines:
+            baseline.settle(p)
+            if key := baseline.centred_intercept:
+                p[key] = p[key] - self.hazard_scale.at_centre(p)
+                baseline.take_in(p, self.stretching)
 
     def hazard_design(self, rows: Rows) -> Tree:
+        strata, clock = self.strata.design(rows), rows.clock
+        clocks = [clock[own] for own in strata] or [clock]
         return {
-            "log_time": np.log(rows.clock),
+            "log_time": np.log(clock),
+            "strata": strata,
             "frailty": self.frailty.design(rows),
             "hazard_scale": self.hazard_scale.design(rows),
             "time_scale": self.time_scale.design(rows),
-            "baseline": self.baseline.design(rows.clock),
+            "baseline": [x.design(t) for x, t in zip(self.baselines, clocks, strict=True)],
         }
 
     def _a_and_g(self, p: Tensors, b: Tensors, design: Tree) -> tuple[Tensor, Tensor]:
@@ -150,7 +173,11 @@ class Hazard(Cause):
 
     def log_hazard(self, p: Tensors, b: Tensors, design: Tree) -> Tensor:
         a, g = self._a_and_g(p, b, design)
-        return self.baseline.log_hazard(p, design["log_time"] + a, design["baseline"]) + g
+
+        def own(at: int, log_time: Tensor) -> Tensor:
+            return self.baselines[at].log_hazard(p, log_time, design["baseline"][at])
+
+        return self.strata.by_row(own, design["log_time"] + a, design) + g
 
     def survival_design(self, rows: Rows, resolution: float) -> Tree:
         if not self.needs_quadrature:
@@ -167,7 +194,11 @@ class Hazard(Cause):
 
     def log_lasting(self, p: Tensors, b: Tensors, design: Tree) -> Tensor:
         a, g = self._a_and_g(p, b, design)
-        return -self.baseline.cumulative(p, design["log_time"] + a) * pt.exp(g - a)
+
+        def own(at: int, log_time: Tensor) -> Tensor:
+            return self.baselines[at].cumulative(p, log_time)
+
+        return -self.strata.by_row(own, design["log_time"] + a, design) * pt.exp(g - a)
 
     def log_survival(self, p: Tensors, b: Tensors, design: Tree) -> Tensor:
         if not self.needs_quadrature:
@@ -177,32 +208,37 @@ class Hazard(Cause):
             # No fixed rule suits every hazard that starts infinite, as t^(k - 1) with k < 1.
             # So the first node's weight takes in what the rule misses of that power.
             is_first, log_unit, share = design["start"]
-            k = pt.minimum(self.baseline.starting_power(p), 1)
-            parts = share * pt.exp((k - 1) * log_unit)
-            weight = weight * (1 + is_first * (1 / k - parts.sum()) / parts[0])
+
+            def missed(at: int, is_first: Tensor) -> Tensor:
+                k = pt.minimum(self.baselines[at].starting_power(p), 1)
+                parts = share * pt.exp((k - 1) * log_unit)
+                return is_first * (1 / k - parts.sum()) / parts[0]
+
+            weight = weight * (1 + self.strata.by_row(missed, is_first, design["nodes"]))
         pieces = weight * pt.exp(self.log_hazard(p, b, design["nodes"]))
         return -pt.zeros_like(design["log_time"])[design["row"]].inc(pieces)
 
     def loadings(self, p: Tensors) -> Tensors:
-        steepness = self.baseline.steepness(p)
+        steepness = self.baselines[0].steepness(p)
         stretching = [(label, gain * steepness) for label, gain in self.time_scale.gains(p)]
         return sole_gains(self.hazard_scale.gains(p) + stretching) | self.frailty.loadings(p)
 
     def tables(self, fitted: Fitted, rng: np.random.Generator) -> dict[str, pd.DataFrame]:
         """h0: the hazard with every covariate's column and every association at 0."""
-        times = fitted.event_grid(self.transition)[1:]
-        design = self.baseline.design(times)
-        log_hazard = partial(self.baseline.log_hazard, log_time=np.log(times), design=design)
-        draws = np.exp(tensors.numeric(log_hazard, batched=True)(fitted.all_values))
-        return {"baseline": pd.DataFrame({"cause": self.name, "time": times} | fitted.bands(draws))}
+        times, tables = fitted.event_grid(self.transition)[1:], []
+        for baseline, stratum in zip(self.baselines, self.strata.labels, strict=True):
+            design = baseline.design(times)
+            log_hazard = partial(baseline.log_hazard, log_time=np.log(times), design=design)
+            draws = np.exp(tensors.numeric(log_hazard, batched=True)(fitted.all_values))
+            keys = {"cause": self.name} | ({"stratum": stratum} if stratum else {})
+            tables.append(pd.DataFrame(keys | {"time": times} | fitted.bands(draws)))
+        return {"baseline": pd.concat(tables, ignore_index=True)}
 
     def rescale(self, named: Named, marker: str, shift: float, factor: float) -> None:
-        for key, feature in (self.hazard_scale.features | self.time_scale.features).items():
-            kind, name, _ = parse_term(feature.label)
-            if name == marker:
-                named[key] = named[key] / factor
-                if kind in ("value", "area"):
-                    self.baseline.lower_level(named, shift * named[key])
+        scales = (self.hazard_scale, self.time_scale)
+        fall = sum(scale.rescale(named, marker, shift, factor) for scale in scales)
+        for baseline in self.baselines if np.any(fall) else ():
+            baseline.lower_level(named, np.asarray(fall))
 
 
 class ProportionalHazards(Hazard):

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 import numpy as np
-from pydantic import Field
+from pydantic import AfterValidator
 
 from jointdyn.errors import InputError
 from jointdyn.model.events.baselines import LevelBaseline
@@ -21,7 +21,19 @@ if TYPE_CHECKING:
     from jointdyn.model.tensors import Array, Arrays, Tensor, Tensors
     from jointdyn.study.simulation import Simulation
 
-_FEWEST_EVENT_TIMES = 5
+_FEWEST_EVENT_TIMES, _MOST_KNOTS = 5, 30
+
+
+def _checked(knots: int | list[float] | None) -> int | list[float] | None:
+    if isinstance(knots, list) and not (np.diff([0, *knots, np.inf]) > 0).all():
+        raise ValueError("list times after 0, in rising order.")
+    count = len(knots) if isinstance(knots, list) else knots
+    if count is not None and not 1 <= count <= _MOST_KNOTS:
+        raise ValueError(f"give a number from 1 to {_MOST_KNOTS}, or list up to so many times.")
+    return knots
+
+
+_Knots = Annotated[int | list[float] | None, AfterValidator(_checked)]
 
 
 class PenalisedBaseline(LevelBaseline):
@@ -32,7 +44,7 @@ class PenalisedBaseline(LevelBaseline):
     """
 
     class Keys(PartKeys):
-        knots: int | None = Field(None, ge=1, le=30)
+        knots: _Knots = None  # how many, or their times
 
     has_closed_form = False
     why_unscaled = "has its knots on an unscaled time axis"
@@ -57,13 +69,12 @@ class PenalisedBaseline(LevelBaseline):
 
         def learn(trial: Trial) -> dict[str, list[float]]:
             times = self.transition.event_times(trial)
-            count = self.event.knots or self.default_knots
-            self.knots = self._place_knots(times, count, context)
+            self.knots = self._place_knots(times, self.event.knots or self.default_knots, context)
             return {"knots": self.knots, **self._rotate(times)}
 
         facts = context.fact(f"{self.prefix}basis", learn)
         self.knots, self.rotation = facts["knots"], np.array(facts["rotation"])
-        context.constants[f"{self.terms}.information"] = np.array(facts["information"])
+        context.constants[f"{self.terms}.information"] = self.share * np.array(facts["information"])
         context.scalar(self.roughness, law("half_normal", 0.5), "other", 0.2)
         labels = [f"{self.terms}[{at}]" for at in range(len(facts["information"]))]
         terms = context.vector(self.terms, labels, [law("normal", 0, 1)] * len(labels), "other", 0)
@@ -71,7 +82,7 @@ class PenalisedBaseline(LevelBaseline):
         if self.trend:
             context.scalar(self.trend, law("normal", 0, 3 * self.drift), "other", 0)
 
-    def _place_knots(self, times: Array, count: int, context: Context) -> list[float]:
+    def _place_knots(self, times: Array, inner: int | list[float], context: Context) -> list[float]:
         raise NotImplementedError
 
     def _basis(self, time: Array) -> Array:
@@ -138,7 +149,7 @@ def _rounded(times: Array) -> list[float]:
 
 
 class Piecewise(PenalisedBaseline):
-    """Constant between quantiles of the event times, and after the last."""
+    """Constant between its knots, by default quantiles of the event times, and after the last."""
 
     degree, order, default_knots = 0, 1, 5
     form = r"\log h_0(t) = \mu + \text{a step function, with penalised first differences}"
@@ -152,8 +163,9 @@ class Piecewise(PenalisedBaseline):
         }
         return {}
 
-    def _place_knots(self, times: Array, count: int, context: Context) -> list[float]:
-        inner = _rounded(np.quantile(times, np.linspace(0, 1, count + 2)[1:-1]))
+    def _place_knots(self, times: Array, inner: int | list[float], context: Context) -> list[float]:
+        if isinstance(inner, int):
+            inner = _rounded(np.quantile(times, np.linspace(0, 1, inner + 2)[1:-1]))
         return [0.0, *inner, 2 * inner[-1]]
 
     def breaks(self) -> list[float]:
@@ -161,7 +173,7 @@ class Piecewise(PenalisedBaseline):
 
 
 class Spline(PenalisedBaseline):
-    """A cubic P-spline on even knots that span the event times, and constant after them."""
+    """A cubic P-spline over the event times, by default on even knots, and constant after."""
 
     degree, order, default_knots = 3, 2, 7
     form = r"\log h_0(t) = \mu + \text{a cubic B-spline, with penalised second differences}"
@@ -169,8 +181,12 @@ class Spline(PenalisedBaseline):
     def for_simulation(self, design: Simulation, facts: Facts) -> dict[str, Any]:
         return {"knots": 20}
 
-    def _place_knots(self, times: Array, count: int, context: Context) -> list[float]:
+    def _place_knots(self, times: Array, inner: int | list[float], context: Context) -> list[float]:
         # The last event singles a patient out.
         grid = times.mean() / (16 if context.has_patients else 200)
-        step = np.ceil(times.max() / grid - 1e-6) * grid / (count + 1)
-        return (step * np.arange(-self.degree, count + 2 + self.degree)).tolist()
+        end = np.ceil(times.max() / grid - 1e-6) * grid
+        if isinstance(inner, int):
+            return (end / (inner + 1) * np.arange(-self.degree, inner + 2 + self.degree)).tolist()
+        end = end if end > inner[-1] else inner[-1] * (1 + 1 / len(inner))
+        beyond = end / (len(inner) + 1) * np.arange(self.degree + 1)
+        return np.r_[-beyond[::-1], inner, end + beyond].tolist()

@@ -63,6 +63,11 @@ class Curve(Part):
         return {key: getattr(self.marker, key) for key in self.formula_keys}
 
     @property
+    def centre_keys(self) -> tuple[str, ...]:
+        """Those of its formulas that take terms like (1 | centre)."""
+        return ()
+
+    @property
     def variables(self) -> Sequence[str]:
         """The covariates and markers that it reads outside its formulas."""
         return ()

@@ -20,7 +20,7 @@ from jointdyn.model.means.base import Curve
 from jointdyn.model.means.named import SHAPES, Shape
 from jointdyn.model.means.nonlinear import Nonlinear
 from jointdyn.model.means.typical import pooled_fit
-from jointdyn.model.part import Fitted, Maths, PartKeys
+from jointdyn.model.part import Fitted, Maths, PartKeys, centre_terms, write_centres
 from jointdyn.study.messages import nearest
 from jointdyn.study.section import Section
 from jointdyn.study.syntax import Name, variables
@@ -113,6 +113,10 @@ class Expression(Nonlinear):
         return {f"parameters.{name}.fixed": x.fixed for name, x in self.parameters.items()}
 
     @property
+    def centre_keys(self) -> tuple[str, ...]:
+        return tuple(self.formulas)
+
+    @property
     def effect_names(self) -> list[str]:
         return [self.labels[name] for name, x in self.parameters.items() if x.random]
 
@@ -197,9 +201,11 @@ class Expression(Nonlinear):
             key = f"{self.name}.{label}"
             terms = [maths.coefficient(r"\beta", key)]
             terms += maths.covariates(f"{key}.covariates", r"\beta", f"{key}:")
+            terms += centre_terms(maths, self.parameters[name].fixed)
             if label in self.effect_names:
                 terms.append(f"b_{{i{self.effect_names.index(label) + 1}}}")
             maths.line(under(self.links[name], symbol(name)) + " =", terms)
+            write_centres(maths, self.parameters[name].fixed, f"{key}:")
         if self.shape:
             maths.note("This is the {} curve.", self.shape.title)
         if "exprel" in self.text:

@@ -9,7 +9,7 @@ import numpy as np
 
 from jointdyn.model.lazy import pt, regression
 from jointdyn.model.means.base import Curve
-from jointdyn.model.part import Effect, Maths, PartKeys
+from jointdyn.model.part import Effect, Maths, PartKeys, centre_terms, write_centres
 from jointdyn.study.formulas import is_added_slope
 
 if TYPE_CHECKING:
@@ -38,6 +38,10 @@ class Linear(Curve):
     formula_keys = timed_keys = ("fixed", "random")
     effect_words: ClassVar = {"Intercept": "starting level of {}", "time": "slope of {}"}
 
+    @property
+    def centre_keys(self) -> tuple[str, ...]:
+        return ("fixed",)
+
     def courses(self, *, is_covariate: bool) -> dict[str, dict[str, Any]]:
         stated = self.marker.courses
         return {
@@ -54,7 +58,8 @@ class Linear(Curve):
             f"b_{{i{at}}}{maths.column(column)}"
             for at, column in enumerate(maths.columns(f"{self.name}.random"))
         ]
-        maths.line("m_i(t) =", fixed + random)
+        maths.line("m_i(t) =", fixed + centre_terms(maths, self.marker.fixed) + random)
+        write_centres(maths, self.marker.fixed, f"{self.name}.")
 
     def declare(self, context: Context, earlier: Mapping[str, Curve]) -> None:
         super().declare(context, earlier)
@@ -82,6 +87,11 @@ class Linear(Curve):
         scales = 1.5 * self.scale * np.where(is_intercept, 1 + carried, 1 / self.random.spread)
         self.effects = [Effect(name, *pair) for pair in zip(self.random.names, scales, strict=True)]
         self.depends_on = [effect.label for effect in self.effects]
+        carrier = f"{name}.Intercept" if is_intercept.any() else None
+        noise = (self.scale / (8 if carrier else 2)) ** 2
+        self.fixed.add_centres(
+            context, self.scale, noise, [*filter(None, [self.intercept])], carrier
+        )
 
     def settle(self, p: Tensors) -> None:
         if self.intercept and self.is_centred:
@@ -92,15 +102,15 @@ class Linear(Curve):
         return values, self.fixed.columns.matrix(rows), own
 
     def design(self, rows: Rows) -> Tree:
-        """Every entry but `subject` enters the value linearly."""
+        """Every entry that is no index enters the value linearly."""
         columns = dict(zip(self.depends_on, self.random.matrix(rows).T, strict=True))
-        constant = {"one": np.ones(len(rows))}
+        constant = {"one": np.ones(len(rows))} | self.fixed.centres_design(rows)
         return {"subject": rows.subject} | constant | self.fixed.design(rows) | columns
 
     def value(self, p: Tensors, b: Tensors, design: Tree) -> Tensor:
         random = [b[label][design["subject"]] * design[label] for label in self.depends_on]
-        intercept = p[self.intercept] * design["one"] if self.intercept else 0.0
-        return pt.add(intercept, self.fixed.value(p, design), *random)
+        level = self.fixed.of_centres(p, b, design) + (p[self.intercept] if self.intercept else 0)
+        return pt.add(level * design["one"], self.fixed.value(p, design), *random)
 
     def shared_design(self, effect: Effect, rows: Rows) -> Tree:
         """The covariate-by-time columns at time 1: what covariates add to a subject's slope."""

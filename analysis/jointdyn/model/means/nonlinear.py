@@ -16,6 +16,7 @@ from jointdyn.model.means import algebra
 from jointdyn.model.means.algebra import INVERSES, Scope
 from jointdyn.model.means.base import Curve
 from jointdyn.model.part import Effect
+from jointdyn.study.association import Link
 from jointdyn.study.syntax import Name, literal, variables
 
 if TYPE_CHECKING:
@@ -102,6 +103,8 @@ class Nonlinear(Curve):
         if self.is_random(name):
             self.effects.append(Effect(self.name, self.labels[name], between))
             self.depends_on.append(key)
+        carrier = key if self.is_random(name) else None
+        self.regressions[name].add_centres(context, between, (between / 8) ** 2, [key], carrier)
 
     def settle(self, p: Tensors) -> None:
         for name in self.centred:
@@ -137,7 +140,7 @@ class Nonlinear(Curve):
     def design(self, rows: Rows) -> Tree:
         design = {"subject": rows.subject, "time": rows.time, "known": self.known(rows)}
         for covariates in self.regressions.values():
-            design |= covariates.design(rows)
+            design |= covariates.design(rows) | covariates.centres_design(rows)
         design["drivers"] = {name: curve.design(rows) for name, curve in self.drivers.items()}
         design["scalings"] = {
             name: [np.full(len(rows), number) for number in self.scaling(name)]
@@ -148,7 +151,8 @@ class Nonlinear(Curve):
 
     def own(self, name: str, p: Tensors, b: Tensors, design: Tree) -> Tensor:
         """What a row's subject adds to a parameter's intercept."""
-        value, key = self.regressions[name].value(p, design), self.keys[name]
+        covariates, key = self.regressions[name], self.keys[name]
+        value = covariates.value(p, design) + covariates.of_centres(p, b, design)
         return value + b[key][design["subject"]] if self.is_random(name) else value
 
     def linked(self, name: str, p: Tensors, b: Tensors, design: Tree) -> Tensor:
@@ -183,7 +187,8 @@ class Nonlinear(Curve):
 
     @cached_property
     def _slopes(self) -> dict[str, Any]:
-        return {name: association.course_feature("slope", x) for name, x in self.drivers.items()}
+        slope = association.course_feature
+        return {name: slope(Link("slope", name), x) for name, x in self.drivers.items()}
 
     def slope_design(self, rows: Rows) -> Tree:
         slopes = {name: feature.design(rows) for name, feature in self._slopes.items()}

@@ -10,7 +10,7 @@ import numpy as np
 
 from jointdyn.model.lazy import regression
 from jointdyn.model.means import algebra
-from jointdyn.study.association import parse_term
+from jointdyn.study.association import links_of
 from jointdyn.study.messages import listing, nearest
 from jointdyn.study.syntax import literal, variables
 
@@ -38,9 +38,10 @@ def problems(curve: Expression, trial: Trial, study: Study) -> Iterator[str]:
         if end > 0 and not faults:
             faults += _not_finite(curve, trial, follow_up, "a time in the follow-up")
         yield from (f"mean: {fault}" for fault in faults or _far_off(curve, visits))
-    terms = map(parse_term, study.event.terms if study.event else [])
-    if ("slope", curve.name, None) in terms and "time" not in curve.names and not curve.drivers:
-        yield f"mean: it does not change with time, so slope({curve.name}) is 0. Remove that term."
+    for link in links_of(study.event.terms if study.event else []):
+        is_change = link.marker == curve.name and not (link.effect or link.is_level)
+        if is_change and "time" not in curve.names and not curve.drivers:
+            yield f"mean: it does not change with time, so {link.plain} is 0. Remove that term."
 
 
 def _bad_tests(curve: Expression, trial: Trial, study: Study) -> Iterator[str]:
