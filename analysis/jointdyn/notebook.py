@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -51,7 +52,9 @@ def _cells(table: pd.DataFrame) -> pd.DataFrame:
     for name, column in table.items():
         if name in _MIDDLES:
             rows: list = table.assign(q50=column).to_dict("records")
-            cells[f"{_MIDDLES[name]} (95% interval)"] = intervals(rows)
+            cells[f"{_MIDDLES[name]} (95% interval)"] = np.where(
+                column.isna(), "", intervals(rows)
+            ).tolist()
         elif name not in ("q2.5", "q97.5"):
             is_number = column.dtype.kind == "f"
             cells[str(name)] = (

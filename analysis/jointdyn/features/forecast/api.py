@@ -13,6 +13,7 @@ from jointdyn.features.prediction.api import FitLike, opened
 from jointdyn.inference.fit import fit_model
 from jointdyn.inference.stored import Fit
 from jointdyn.model.joint import JointModel
+from jointdyn.shown import Brief, Shown
 from jointdyn.study.schema import Study
 from jointdyn.study.variants import primary_fit
 
@@ -21,11 +22,13 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, repr=False)
-class TrialForecast(Tables):
+class TrialForecast(Shown, Tables):
     study: Study
 
-    def __repr__(self) -> str:
-        return self.table.to_string(index=False, na_rep="", float_format="{:.4g}".format)
+    def _brief(self) -> Brief:
+        table = self.table.filter(["quantity", "time", "mean", "q50", "q2.5", "q97.5"])
+        title = f"Forecast of the trial, with time in {self.study.data.time_unit}s."
+        return Brief(title, table, "converged" not in self.table or self.table["converged"].all())
 
     def plot(self) -> "Figure":
         """The count of events over calendar time."""

@@ -59,12 +59,9 @@ class Prediction(Shown, Forecast):
         about = self.subjects[["id", "landmark", "reliable"]]
         columns = ["id", "landmark", "quantity", "time", "q50", "q2.5", "q97.5"]
         table = about.merge(ends, on="id")[[*columns, "reliable", "unusual"]]
-        title = f"Predictions for {len(about):,} subject{'s' * (len(about) > 1)}"
-        return Brief(
-            f"{title}, with time in {self.study.data.time_unit}s and markers in their recorded units.",
-            table,
-            self.subjects["converged"].all(),
-        )
+        title = f"Predictions for {len(about):,} subject{'s' * (len(about) > 1)}, with time in "
+        title += f"{self.study.data.time_unit}s and markers in their recorded units."
+        return Brief(title, table, self.subjects["converged"].all())
 
 
 @progress.step("predict")
