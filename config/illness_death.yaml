@@ -23,3 +23,6 @@ event:
   baseline: spline
   covariates: X
   association: [value(y), slope(y)]
+labels:
+  y: marker
+  ill: illness

@@ -16,5 +16,8 @@ event:
   baseline: piecewise
   knots: 7
   covariates: chemo + sex + dukes
+labels:
+  chemo: {label: chemotherapy, levels: {Treated: "yes", NonTreated: "no"}}
+  dukes: Dukes stage
 variants:
   event.clock: [gap, calendar]

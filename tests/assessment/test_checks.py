@@ -97,10 +97,27 @@ def test_the_true_curves_follow_the_nonparametric_ones(request, rng, study, esti
 
 def test_the_baseline_hazard_and_the_ratios(linear, rng):
     table, shape = linear.model.causes[0].tables(linear, rng)["baseline"], np.exp(0.2)
-    np.testing.assert_allclose(
-        table["q50"], shape * table["time"] ** (shape - 1) * np.exp(-2), rtol=0.002
-    )
+    level = -2 + 0.8 * linear.trial.measurements["y"]["value"].mean()
+    expected = shape * table["time"] ** (shape - 1) * np.exp(level)
+    np.testing.assert_allclose(table["q50"], expected, rtol=0.03)  # The stored mean is rounded.
     assert ratios_table(linear.fit)["q50"].tolist() == pytest.approx([np.exp(0.8)], rel=0.002)
+
+
+@pytest.mark.parametrize(("transform", "rise"), [("log", np.log(2)), ("log10", np.log10(2))])
+def test_a_ratio_is_for_a_doubling_and_a_baseline_at_the_average_age(transform, rise, rng):
+    study = study_of(LINEAR, subjects=300)
+    stated = study.simulation.parameters | {"event.Intercept": -5, "event.age": 0.05}
+    changes = {"y.transform": transform, "y.standardise": True, "event.covariates": "age"}
+    changes |= {"simulation.covariates": {"age": "normal(60, 9)"}, "simulation.parameters": stated}
+    fitted = fitted_to(override(study, changes))
+    ratios = ratios_table(fitted.fit).set_index("term")
+    assert ratios["change"].tolist() == ["rise", "doubling"] and ratios.loc["age", "rise"] == 10
+    assert ratios["q50"].tolist() == pytest.approx(np.exp([0.5, 0.8 * rise]), rel=0.002)
+    y = fitted.unscaled("y", fitted.trial.measurements["y"]["value"].mean())
+    level = -5 + 0.05 * fitted.trial.covariates["age"].mean() + 0.8 * y
+    table, shape = fitted.model.causes[0].tables(fitted, rng)["baseline"], np.exp(0.2)
+    expected = shape * table["time"] ** (shape - 1) * np.exp(level)
+    np.testing.assert_allclose(table["q50"], expected, rtol=0.05)
 
 
 def test_findings_are_per_sd_of_each_term(linear, competing):

@@ -52,7 +52,8 @@ def data_digests(fitted: Fitted) -> dict[str, str]:
 
 def criteria_tables(fitted: Fitted) -> dict[str, pd.DataFrame]:
     subjects, digests = fitted.fit.subjects, data_digests(fitted)
-    assert subjects is not None
+    if subjects is None or "log_likelihood" not in subjects:  # It was fitted without `compare`.
+        return {}
     log_likelihood = subjects["log_likelihood"].to_numpy().astype(float)
     elpd_waic, p_waic = waic(log_likelihood)
     columns = ("elpd_loo", "mcse_loo", "pareto_k", "refitted", "unreliable", "integration_error")

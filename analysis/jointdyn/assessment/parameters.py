@@ -1,7 +1,6 @@
 """Population parameters, as readers and checks want them: ratios, identification and ranks."""
 
 import re
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from jointdyn.inference.stored import Fit
 from jointdyn.model.association import Feature, StandardisedEffect
 from jointdyn.model.joint import JointModel
 from jointdyn.model.parameters import Parameter
+from jointdyn.model.regression import Columns
 from jointdyn.model.tensors import Array
 
 # Of the posterior's interquartile range over the prior's, and of a multiple correlation.
@@ -40,7 +40,7 @@ def ratios_table(fit: Fit) -> pd.DataFrame:
                     change: dict[str, Any] = {"per": 1.0, "change": "1 SD"}
                 else:
                     named = feature.label if feature else term
-                    change = _change(fit.model, named, feature, covariates.columns.coding.levels)
+                    change = _change(fit.model, named, feature, covariates.columns)
                 draws = change["per"] * fit.draws(parameter).ravel()
                 about = {"parameter": parameter, "cause": cause.name, "term": term, "scale": scale}
                 about |= {"kind": "association" if feature else "covariate", "per": 1.0}
@@ -51,17 +51,18 @@ def ratios_table(fit: Fit) -> pd.DataFrame:
 
 
 def _change(
-    model: JointModel, term: str, feature: Feature | None, levels: Mapping[str, list[Any]]
+    model: JointModel, term: str, feature: Feature | None, columns: Columns
 ) -> dict[str, Any]:
     """A doubling, a level against the reference, or a round rise in the term's own units."""
     units = units_of(model.study, term) if feature else None
     unit = model.scalings[units.marker].scale if units else 1.0
     if (feature or term.startswith(("log(", "log10("))) and (rise := doubling(model.study, term)):
         return {"per": rise / unit, "change": "doubling", "rise": rise}
-    for factor, values in levels.items():
+    for factor, values in columns.coding.levels.items():
         if any(term in (f"{factor}[{x}]", f"{factor[2:-1]}[{x}]") for x in values[1:]):
             return {"per": 1.0, "change": "level", "against": str(values[0])}
-    rise = 10.0 ** round(np.log10(feature.spread * unit)) if feature else 1.0
+    spread = feature.spread * unit if feature else max(columns.spread[columns.names.index(term)], 1)
+    rise = 10.0 ** round(np.log10(spread))
     return {"per": rise / unit, "change": "rise", "rise": rise}
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from jointdyn.errors import InputError
 from jointdyn.study.association import Link, Transform, split_term
 from jointdyn.study.schema import Study
+from jointdyn.study.source import DAYS_IN
 
 IDENTIFIED, IN_COMBINATION, FROM_PRIOR = "identified", "only in combination", "not identified"
 SUPPORTED, NEGLIGIBLE, INCONCLUSIVE = "supported", "negligible", "inconclusive"
@@ -130,9 +131,11 @@ def doubling(study: Study, term: str) -> float | None:
 
 
 def amount(study: Study, term: str, size: str) -> str:
-    """A change of a term by `size`, with its units: "10 mm" or "0.1 a month on the log scale"."""
+    """A change of a term by `size`, with its units: "10 mm" or "0.1 per month on the log scale"."""
     if not (units := units_of(study, term)):
-        return f"{size} {study.labels.unit(term.strip('`'))}".strip()
+        unit = study.labels.unit(term.strip("`"))
+        is_one = size == "1" and unit.removesuffix("s") in DAYS_IN
+        return f"{size} {unit.removesuffix('s') if is_one else unit}".strip()
     speed = f" per {study.data.time_unit}" * units.per_time
     if units.scale == "identity":
         return f"{size} {study.labels.unit(units.marker)}".strip() + speed

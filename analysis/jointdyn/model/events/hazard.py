@@ -224,12 +224,17 @@ class Hazard(Cause):
         return sole_gains(self.hazard_scale.gains(p) + stretching) | self.frailty.loadings(p)
 
     def tables(self, fitted: Fitted, rng: np.random.Generator) -> dict[str, pd.DataFrame]:
-        """h0: the hazard with every covariate's column and every association at 0."""
+        """The baseline: the hazard with every covariate and every association at its average."""
+
+        def at_averages(baseline: baselines.Baseline, p: Tensors) -> Tensor:
+            g = self.hazard_scale.average(p)
+            a = g if self.is_tied else self.time_scale.average(p)
+            return baseline.log_hazard(p, np.log(times) + a, baseline.design(times)) + g
+
         times, tables = fitted.event_grid(self.transition)[1:], []
         for baseline, stratum in zip(self.baselines, self.strata.labels, strict=True):
-            design = baseline.design(times)
-            log_hazard = partial(baseline.log_hazard, log_time=np.log(times), design=design)
-            draws = np.exp(tensors.numeric(log_hazard, batched=True)(fitted.all_values))
+            log_hazard = tensors.numeric(partial(at_averages, baseline), batched=True)
+            draws = np.exp(log_hazard(fitted.all_values))
             keys = {"cause": self.name} | ({"stratum": stratum} if stratum else {})
             tables.append(pd.DataFrame(keys | {"time": times} | fitted.bands(draws)))
         return {"baseline": pd.concat(tables, ignore_index=True)}
