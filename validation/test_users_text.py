@@ -6,6 +6,7 @@ import sys
 
 import pandas as pd
 import yaml
+from docx import Document
 
 from jointdyn.shipped import shipped
 
@@ -30,6 +31,8 @@ def test_text_stays_text(tmp_path):
     study["markers"][0]["value"] = COLUMN
     study["event"]["covariates"] = f"arm + `{COVARIATE}`"
     study["treatment"] = {"column": "arm", "reference": "placebo", "times": [12]}
+    study["labels"] = {"psa": f"{COLUMN} ($^$)", "event": LEVEL, COVARIATE: COLUMN}
+    study["labels"]["arm"] = {"label": COVARIATE, "levels": {"placebo": f"_{COLUMN}"}}
     (folder / f"{COMMAND}.yaml").write_text(yaml.safe_dump(study))
 
     command = [sys.executable, "-m", "jointdyn", "run", f"{COMMAND}.yaml"]
@@ -41,6 +44,10 @@ def test_text_stays_text(tmp_path):
     report = (results / "report.html").read_text(encoding="utf-8")
     assert TAG not in report and "<u>" not in report
     assert "&lt;script&gt;x()" in report
+    word = " ".join(
+        paragraph.text for paragraph in Document(results / "manuscript.docx").paragraphs
+    )
+    assert f"{COLUMN} ($^$) was modelled" in word and f"Time to {LEVEL} followed" in word
     for path in results.rglob("*.csv"):
         with path.open(newline="", encoding="utf-8") as stream:
             formulas = [c for row in csv.reader(stream) for c in row if c.startswith(("=", "@"))]

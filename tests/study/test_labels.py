@@ -35,6 +35,8 @@ def test_names_in_words():
     assert labels.term("time:arm[active]") == "time \N{MULTIPLICATION SIGN} treatment: drug: 5 mg"
     assert labels.level("arm", "lower") == "< 5 mg"
     assert labels.term("ns(time, df=3)[1]") == "ns(time, df=3)[1]"
+    terms = ["age (in SDs)", "time²", "a random effect of site"]
+    assert labels.terms("scale(age) + I(time ** 2) + (1 | site)") == terms
     assert labels.term("site[a:b]") == "site: a:b"
     assert (labelled().labels.event(), labels.event("event.a_b")) == ("the event", "a b")
     kept = ["ddI", "eGFR", "p53", "β-blocker"]

@@ -107,14 +107,17 @@ class Labels(RootModel[dict[str, Label]]):
         """A formula's terms."""
         read = read_formula(formula)
         found = [self.term(":".join(term)) for term in read.terms]
+        found += [f"a random effect of {self.name(column)}" for column in read.groups]
         return ["the intercept"] * (intercept and read.has_intercept) + found
 
     def _factor(self, text: str) -> str:
         if found := _LEVEL.fullmatch(text):
             column = found[1].strip("`")
             return f"{self.name(column)}: {self.level(column, found[2])}"
-        if (found := re.fullmatch(r"scale\(([^(),]+)\)", text)) and found[1] in self.root:
-            return f"{self.name(found[1])}, in SDs"
+        if found := re.fullmatch(r"scale\(([^(),]+)\)", text):
+            return f"{self.name(found[1])} (in SDs)"
+        if found := re.fullmatch(r"I\((\w+) \*\* ([23])\)", text):
+            return self.name(found[1]) + {"2": "²", "3": "³"}[found[2]]
         return self.name(text.strip("`"))
 
     def _of(self, name: str) -> Label:

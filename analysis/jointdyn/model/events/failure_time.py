@@ -105,7 +105,8 @@ class FailureTime(Cause):
 
     @property
     def model_words(self) -> str:
-        return "an accelerated failure time model"
+        law = self.event.law.replace("dirichlet_process", "Dirichlet-process mixture")
+        return f"an accelerated failure time model with a {law.replace('weibull', 'Weibull')} law"
 
     def problems(self, variables: Mapping[str, list[str]]) -> Iterator[str]:
         if self.event.causes:
