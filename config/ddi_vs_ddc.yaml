@@ -26,3 +26,4 @@ treatment:
   reference: ddC
   times: [6, 12, 18]
   margin: {survival: 0.05, restricted_mean: 0.5}
+  mediation: true

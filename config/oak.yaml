@@ -28,12 +28,17 @@ event:
   time: os_time
   status: os_event
   model: proportional_hazards
-  covariates: ecog
+  covariates: arm + ecog
   association: [value(sld.log_growth)]
 labels:
   sld: tumour size (mm)
   event: death
   arm: {label: treatment, levels: {Docetaxel: docetaxel, MPDL3280A: atezolizumab}}
   ecog: ECOG performance status
+treatment:
+  column: arm
+  reference: Docetaxel
+  times: [0.5, 1, 1.5, 2]
+  mediation: true
 variants:
   sld.mean: [stein_fojo, generalised_stein_fojo, claret]

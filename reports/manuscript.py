@@ -36,7 +36,7 @@ findings.notices() + report.template("data").cautions()
 # ## Statistical methods
 
 # %%
-methods.model() + methods.computation() + forecast.methods()
+methods.model() + methods.computation() + treatment.methods() + forecast.methods()
 
 # %% [markdown]
 # ## Results
@@ -45,7 +45,7 @@ methods.model() + methods.computation() + forecast.methods()
 join(
     [
         forecast.in_brief(),
-        treatment.in_words(),
+        treatment.headline(),
         findings.statements(),
         report.template("checks").misfit_in_words(),
     ]

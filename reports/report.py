@@ -51,7 +51,7 @@ forest += " in each fit. The primary fit is in bold." if len(report.fits) > 1 el
 join(
     [
         forecast.in_brief(),
-        treatment.in_words(),
+        treatment.headline(),
         findings.statements(),
         report.figure("forest", forest),
         findings.robustness(),

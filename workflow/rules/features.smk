@@ -243,7 +243,9 @@ rule scenario_table:
             *expand(rules.scenario.output.posterior, scenario=SCENARIOS),
         ],
         key=keyed(
-            STUDY, reads=["variants", "primary", "scenarios", "findings", "labels"], optional=True
+            STUDY,
+            reads=["seed", "variants", "primary", "scenarios", "findings", "treatment", "labels"],
+            optional=True,
         ),
     output:
         table=report(

@@ -74,7 +74,7 @@ rule checks:
         data=trial_of_fit,
         key=keyed(
             lambda wildcards: (FITS | COURSES)[wildcards.fit],
-            reads=["seed", "findings", "treatment.column"],
+            reads=["seed", "findings", "treatment"],
             folder="fits/{fit}/checks",
             optional=True,
         ),
@@ -101,7 +101,7 @@ rule prior_checks:
         data=trial_of_primary,
         key=keyed(
             FITS[PRIMARY],
-            reads=["seed", "findings"],
+            reads=["seed", "findings", "treatment"],
             arguments={"name": PRIMARY},
             optional=True,
             costly=True,

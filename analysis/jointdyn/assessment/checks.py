@@ -13,6 +13,7 @@ from jointdyn.assessment.parameters import identification_table, ranks_table, ra
 from jointdyn.assessment.tables import labelled, stack, write_table
 from jointdyn.assessment.visual import visual_table
 from jointdyn.data.store import load_trial
+from jointdyn.features.treatment.finding import effects_table
 from jointdyn.inference.stored import Fit
 from jointdyn.seeds import generator
 from jointdyn.study.schema import Study
@@ -24,7 +25,8 @@ def check_fit(study: Study, name: str, fitted: Fitted) -> dict[str, pd.DataFrame
     """Tables by name. One that does not apply to this model is left out."""
     fit, rng = fitted.fit, generator(study.seed, name, "checks")
     groups = [criteria_tables(fitted)]
-    groups.append({"findings": findings_table(fitted, study.findings), "ranks": ranks_table(fit)})
+    findings = stack([effects_table(study, fitted), findings_table(fitted, study.findings)])
+    groups.append({"findings": findings, "ranks": ranks_table(fit)})
     groups += [marker_tables(fitted, marker, rng) for marker in fit.model.markers]
     if fit.model.event:
         if fitted.has_event_curves:

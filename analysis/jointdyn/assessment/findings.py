@@ -65,6 +65,9 @@ class Finding:
         weights = {self.parameter: 1.0, **self.others}
         return spread * sum(weight * fit.draws(name) for name, weight in weights.items())
 
+    def rests_on(self, parameter: str) -> bool:
+        return parameter == self.parameter
+
     def judged(self, fit: Fit, rule: Findings, weights: Array | None = None) -> dict[str, Any]:
         stated = self.scale == OWN_UNITS
         negligible = rule.parameters[self.parameter] if stated else math.log(rule.negligible_ratio)

@@ -11,6 +11,7 @@ from jointdyn.assessment.findings import findings_of
 from jointdyn.assessment.sensitivity import sensitivity_table
 from jointdyn.assessment.tables import labelled, stack, write_table
 from jointdyn.data.store import load_trial
+from jointdyn.features.treatment.finding import effects_of
 from jointdyn.inference.diagnostics import bands
 from jointdyn.inference.fit import fit_model
 from jointdyn.inference.stored import Fit
@@ -37,7 +38,7 @@ def write_prior_checks(
 
     tables = prior_predictive_tables(fitted, generator(study.seed, name, "prior prediction"))
     if fitted.fit.converged:
-        findings = findings_of(fitted, study.findings)
+        findings = effects_of(study, fitted) + findings_of(fitted, study.findings)
         tables["sensitivity"] = sensitivity_table(fitted.fit, findings, study.findings, refit)
     for key, table in tables.items():
         if len(table):

@@ -86,7 +86,7 @@ def _scenarios(fit: Fit, findings: list[Finding]) -> Iterator[Scenario]:
     for name, keys in groups.items():
         yield from (Scenario(name, keys, power, findings) for power in _POWERS_OF_FEW)
     for finding in findings:
-        if own := tuple(item.key for item in model.parameters if finding.parameter in item.labels):
+        if own := tuple(x.key for x in model.parameters if any(map(finding.rests_on, x.labels))):
             yield from (
                 Scenario("its own prior", own, power, [finding]) for power in _POWERS_OF_FEW
             )

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from jointdyn.errors import InputError
+from jointdyn.features.treatment.wording import effect_name
 from jointdyn.study.association import Link, Transform, split_term
 from jointdyn.study.schema import Study
 from jointdyn.study.source import DAYS_IN
@@ -17,7 +18,12 @@ BORDERLINE, NO_VERDICT = "borderline", "no conclusion"
 HOLDS, CHANGES, REVERSES = "holds", "changes", "reverses"
 AVERAGED, FURTHER = "averaged", "further"
 OWN_UNITS, PER_DAY = "own units", "per day"
+# The outcome of a finding that is the treatment's effect, and its scales.
+TREATMENT = "treatment"
+MARGINAL_HAZARD, RATIO, DIFFERENCE = "marginal hazard", "ratio", "difference"
 RATIOS = {
+    MARGINAL_HAZARD: "hazard ratio",
+    RATIO: "ratio",
     "rate": "rate ratio",
     "hazard": "hazard ratio",
     "time": "time ratio",
@@ -145,6 +151,8 @@ def amount(study: Study, term: str, size: str) -> str:
 def finding_name(study: Study, finding: Mapping[str, Any] | Any) -> str:
     if finding["scale"] == OWN_UNITS:
         return finding["parameter"]
+    if finding["outcome"] == TREATMENT:
+        return effect_name(study, finding["parameter"].partition("[")[0], finding["term"])
     term = term_name(study, finding["term"])
     return f"{term} \N{RIGHTWARDS ARROW} {target_name(study, finding)}"
 
@@ -153,6 +161,8 @@ def measure_name(scale: str) -> str:
     """What a finding's estimate is, once any ratio has been taken out of its logarithm."""
     if scale == OWN_UNITS:
         return "estimate, in its own units"
+    if scale in (MARGINAL_HAZARD, RATIO, DIFFERENCE):
+        return RATIOS.get(scale, scale)
     if scale == PER_DAY:
         return "decay rate a day"
     return f"{RATIOS.get(scale, 'relative change of the rate')} per SD"

@@ -20,6 +20,7 @@ from jointdyn.data.identifying import judge_conditions
 from jointdyn.data.ledger import Floats
 from jointdyn.data.markers import MEASUREMENT_COLUMNS, read_marker, rescale, scaling_of
 from jointdyn.data.records import SAME, Records
+from jointdyn.data.reference import with_reference_first
 from jointdyn.data.sources import baseline_columns, column_texts, locate, raw_files
 from jointdyn.data.table import Source
 from jointdyn.data.trial import Scaling, Trial, episodes_of
@@ -119,6 +120,7 @@ def _prepare(
     if scalings is None:
         for name in covariates.select_dtypes("category"):
             covariates[name] = covariates[name].cat.remove_unused_categories()
+        covariates = with_reference_first(study, covariates)
         examine(records, study, covariates, series, events)
         scalings = {m.name: scaling_of(m, series[m.name]) for m in study.markers}
     refuse(records.ledger.problems)

@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from jointdyn.errors import InputError
+from jointdyn.features.treatment.section import MOST_ARMS, names_column
 from jointdyn.files import sha256
-from jointdyn.study.formulas import covariate_names, formula_names
+from jointdyn.study.formulas import covariate_names, formula_names, read_formula
 from jointdyn.study.messages import nearest
 from jointdyn.study.schema import Study
 from jointdyn.study.source import SIMULATED, TABLES
+from jointdyn.study.syntax import Name, variables
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,12 @@ DATASETS = {
         "d269a99571d0eb0bac9c8b3c33af065fef998ed6",
         "epileptic.rda",
         "64ed83b11509cdc653e8f40736dd1332dc5a0436f53d3d9f808dfe700c516dc9",
+    ),
+    "mental": _public(
+        "cran/joineR",
+        "d269a99571d0eb0bac9c8b3c33af065fef998ed6",
+        "mental.rda",
+        "ce8276230c09af762e6c108d9c40325d594b278e0c4ac051a8ebb1c900cec086",
     ),
     # Sizes and deaths were linked by approximate matching: a test of software, and no evidence.
     "oak_sizes": _public(
@@ -176,6 +184,28 @@ def baseline_columns(study: Study) -> list[str]:
     return sorted({*covariate_names(study), *([treatment.column] if treatment else [])})
 
 
+def arm_as_factor(study: Study) -> int:
+    """Up to how many values a treatment's column of numbers gives the same model as a factor."""
+    assert study.treatment is not None
+    column, most = study.treatment.column, MOST_ARMS
+    parts = [*study.markers, *filter(None, [study.event])]
+    others = [name for marker in study.markers for name in marker.curve.variables]
+    for terms in study.event.associations.values() if study.event else []:
+        others += terms
+    if study.data.is_simulated or any(names_column(f" {text}", column) for text in others):
+        return 0
+    for read in (read_formula(formula) for part in parts for formula in part.formulas.values()):
+        held = [set(term) for term in read.terms] + [set()] * read.has_intercept
+        for text, node in read.variables.items():
+            if isinstance(node, Name) and node.name == column:
+                if any(term - {text} not in held for term in held):
+                    return 0
+                most = 2
+            elif column in variables(node) and text.replace("`", "") != f"C({column})":
+                return 0
+    return most
+
+
 def event_covariates(study: Study) -> dict[str, bool]:
     """The covariates of the event's formulas, and whether C() makes each a factor."""
     formulas = list(study.event.formulas.values()) if study.event else []
@@ -214,6 +244,8 @@ def data_slice(study: Study) -> dict[str, Any]:
         "causes": [list(cause) for cause in (event.causes or {}).items()] if event else [],
         "covariates": baseline_columns(study),
         "event_covariates": event_covariates(study),
+        "reference": study.treatment
+        and [study.treatment.column, study.treatment.reference, arm_as_factor(study)],
         "seed": study.seed if event and event.decrease_permuted else None,
         "cut": study.forecast
         and study.forecast.model_dump(include={"entered", "cutoff", "ongoing"}),

@@ -100,7 +100,7 @@ class Simulator:
         return generator(seed, "simulation", *self.replicate, *names)
 
     def _cohort(self, batch: int) -> Cohort:
-        return draw_cohort(self.design, self.study.data.levels, self._stream("cohort", batch))
+        return draw_cohort(self.design, self.source.data.levels, self._stream("cohort", batch))
 
     def _visits(self, cohort: Cohort) -> pd.DataFrame:
         visits = plan_visits(self.design, cohort, self._stream("visits"))

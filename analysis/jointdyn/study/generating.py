@@ -21,7 +21,14 @@ def generating_study(study: Study) -> Study:
     """It has no variants and the default priors, so that editing those draws no new trial."""
     of_fitting = {"priors": {}, "approach": "joint"}
     changes: Changes = {**design_of(study).changes, **of_fitting, "simulation.changes": {}}
-    return fits(override(study, changes, "simulation.changes: "))["main"]
+    source = fits(override(study, changes, "simulation.changes: "))["main"]
+    treatment = source.treatment
+    arms = treatment and design_of(source).covariates.get(treatment.column)
+    if treatment and arms and arms.levels:  # Stated coefficients are against the reference too.
+        order = source.data.levels.get(treatment.column) or sorted(arms.levels, key=str.casefold)
+        if order[0] != treatment.reference:
+            return override(source, {f"data.levels.{treatment.column}": treatment.in_order(order)})
+    return source
 
 
 def has_other_meaning(parameter: str, fit: Study, source: Study) -> bool:

@@ -15,7 +15,7 @@ from jointdyn.shipped import shipped
 from jointdyn.simulation.trial import simulate_trial
 from jointdyn.study.variants import override
 
-ON_RATE, ON_EVENT = "cd4 → first-phase decay rate", "first-phase decay rate → event"
+ON_RATE, ON_EVENT = "cd4 → first-phase decay rate", "first-phase decay rate → the event"
 IDENTITY = {"viral.rate_link": "identity", "event.association": ["viral.rate1"]}
 # What each fit's posterior is centred on. The primary's is 0.3.
 SLOPES = {"primary": 0.3, "larger": 0.6, "tiny": 0.05, "turned": -0.3, "stuck": 0.05}

@@ -5,6 +5,7 @@ from designs import two_arm_study
 from workspace import jobs_of
 
 import jointdyn
+from jointdyn.data.coding import Coding
 from jointdyn.features.treatment.arms import baseline_table, follow_up_table
 
 VISITS = pd.DataFrame(
@@ -74,10 +75,49 @@ def test_other_times_of_interest_refit_nothing():
         for x in ({}, {"times": [2]})
     )
     changed = {job.step for id_, job in before.items() if job.key != after[id_].key}
-    assert changed == {"arms", "contrasts", "contrast_figures", "report", "manifest"}
+    assert {"arms", "contrasts", "contrast_figures", "report"} <= changed
+    assert not changed & {"simulate", "data", "fit"}
 
 
 def test_a_continuous_column_is_no_arm():
     study = two_arm_study()
     with pytest.raises(jointdyn.InputError, match="200 different values"):
         jointdyn.check(study | {"treatment": study["treatment"] | {"column": "age"}})
+
+
+@pytest.mark.parametrize(
+    ("values", "levels", "fixed", "column"),
+    [
+        (["a", "b"], {}, "time * arm", "time:arm[a]"),
+        (["a", "b"], {"arm": ["a", "b"]}, "time * arm", "time:arm[a]"),
+        ([0, 1], {}, "time + time:arm", "time:arm[0]"),
+        ([1, 2, 3], {}, "time * C(arm)", "time:arm[1]"),
+        # As a factor, these would be other models.
+        ([0, 1], {}, "time:arm", "time:arm"),
+        ([1, 2, 3], {}, "time * arm", "time:arm"),
+    ],
+)
+def test_coefficients_are_against_the_reference(values, levels, fixed, column):
+    visits = pd.DataFrame({"id": np.arange(60) // 2, "t": np.arange(60) % 2})
+    visits = visits.assign(y=np.sin(np.arange(60)), arm=np.resize(values, 30).repeat(2))
+    study = {
+        "name": "referred",
+        "data": {"id": "id", "time": "t", "time_unit": "year", "levels": levels},
+        "markers": [{"name": "y", "value": "y", "fixed": fixed, "random": "1"}],
+        "treatment": {"column": "arm", "reference": str(values[-1]), "times": [1]},
+    }
+    covariates = jointdyn.check(study, visits).trial.covariates
+    names = Coding.learn(fixed, covariates, np.arange(30.0)).names
+    assert column in names
+    assert f"time:arm[{values[-1]}]" not in names
+
+
+def test_a_simulation_states_its_coefficients_against_the_reference():
+    study = two_arm_study(-0.7)
+    study["treatment"]["reference"] = "new"
+    stated = study["simulation"]["parameters"]
+    study["simulation"]["parameters"] = {
+        k.replace("[new]", "[control]"): x for k, x in stated.items()
+    }
+    truth = jointdyn.simulate(study).truth
+    assert dict(truth.to_numpy())["event.arm[control]"] == -0.7

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 
 from jointdyn.assessment.tables import read_table
 from jointdyn.assessment.wording import CHANGES, RATIOS, REVERSES, measure_name
+from jointdyn.features.scenarios.names import with_labels
 from jointdyn.features.scenarios.section import PRIMARY
 from jointdyn.figures.intervals import ROW_INCHES, fit_line, name_lines, ratio_axis
 from jointdyn.figures.sheet import BLUE, GREEN, GREY, INK, RED, Sheet, legend, wrapped
@@ -28,7 +29,7 @@ def write_figure(study: Study, tables: Path, out: Path) -> dict[str, str]:
 
 def forest(sheet: Sheet, table: pd.DataFrame) -> None:
     status = table.groupby("scenario", sort=False)["status"].first()
-    groups = table.groupby("conclusion", sort=False)
+    groups = with_labels(sheet.study, table).groupby("conclusion", sort=False)
     columns = 2 if len(groups) in (2, 4) else 3
     figure, panels = sheet.panels(len(groups), columns, 1 + ROW_INCHES * len(status), sharey=True)
     for axes, (conclusion, rows) in zip(panels, groups, strict=True):
@@ -43,7 +44,7 @@ def forest(sheet: Sheet, table: pd.DataFrame) -> None:
 def _panel(axes: Axes, rows: pd.DataFrame, status: pd.Series) -> None:
     first = rows.iloc[0]
     shown: Any = np.exp if first["scale"] in RATIOS else np.asarray
-    if pd.notna(limit := first["negligible"]):
+    if (limit := first["negligible"]) > 0:
         span = shown([-limit, limit])
         axes.axvspan(*span, color=GREEN, alpha=0.13, lw=0, label="negligible range")
     if pd.notna(limit) or rows["q2.5"].min() < 0:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from jointdyn.features.scenarios.names import with_labels
 from jointdyn.features.scenarios.section import PRIMARY, scenarios
 from jointdyn.report.page import Report
 from jointdyn.report.templates import Macros
@@ -17,5 +18,9 @@ def scenario_sections(report: Report) -> Macros:
         if stored and model.approach != report.model.approach:
             approaches.setdefault(model.approach, (model, stored["facts"]))
     return report.template(
-        "features/scenarios/report", stated=stated, approaches=approaches.values(), PRIMARY=PRIMARY
+        "features/scenarios/report",
+        all=with_labels(report.study, report.read("tables/scenarios.csv")),
+        stated=stated,
+        approaches=approaches.values(),
+        PRIMARY=PRIMARY,
     )

@@ -1,6 +1,7 @@
 """How each conclusion of the primary fit moves under each scenario."""
 
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,17 +19,21 @@ from jointdyn.assessment.wording import (
     OWN_UNITS,
     REVERSES,
     SUPPORTED,
-    finding_name,
+    TREATMENT,
 )
 from jointdyn.data.store import load_trial
+from jointdyn.features.scenarios.names import plain_name
 from jointdyn.features.scenarios.section import PRIMARY, Scenario, scenarios
+from jointdyn.features.treatment.finding import effects_table
+from jointdyn.features.treatment.validation import primary_quantity
 from jointdyn.inference.stored import Fit
 from jointdyn.study.schema import Study
 from jointdyn.study.variants import fits, primary_fit
 
 _GATE = ("max_r_hat", "min_ess_bulk", "min_ess_tail", "divergences")
 _COLUMNS = (
-    *("scenario", "changes", "status", "converged", "conclusion", "parameter", "scale"),
+    *("scenario", "changes", "status", "converged", "conclusion", "parameter"),
+    *("outcome", "term", "scale"),
     *("mean", "sd", "q2.5", "q50", "q97.5", "p_direction", "negligible", "p_negligible"),
     *("verdict", "between", "movement", "comparable", "shift_in_sd", "sd_over_primary"),
     *("same_data", *_GATE),
@@ -47,7 +52,10 @@ def scenarios_table(study: Study, finished: Mapping[str, Fitted]) -> pd.DataFram
     """A row for each conclusion of each scenario, the primary model's first."""
     every = {PRIMARY: Scenario({}, fits(study)[primary_fit(study)])} | scenarios(study)
     digests = {name: [*data_digests(fitted).values()][-1] for name, fitted in finished.items()}
-    tables = []
+    primary, tables = every[PRIMARY].study, []
+    if treatment := primary.treatment:  # Every scenario is asked the primary model's question.
+        stated = {"primary_quantity": primary_quantity(primary, treatment)}
+        treatment = treatment.model_copy(update=stated)
     for name, scenario in every.items():
         cleared = finished[name].fit.model.facts.get("cleared", ()) if name in finished else ()
         about: dict[str, Any] = {"scenario": name, "changes": scenario.in_shareable_words(cleared)}
@@ -57,7 +65,9 @@ def scenarios_table(study: Study, finished: Mapping[str, Fitted]) -> pd.DataFram
             status = "converged" if fit.converged else "not converged"
             about |= {key: fit.diagnostics[key] for key in _GATE}
             about["same_data"] = digests[name] == digests[PRIMARY] if PRIMARY in digests else None
-            found = _conclusions(scenario.study, finished[name])
+            found = _conclusions(
+                scenario.study.model_copy(update={"treatment": treatment}), finished[name]
+            )
             rows = found if len(found) else rows
         else:
             status = "failed"
@@ -68,12 +78,14 @@ def scenarios_table(study: Study, finished: Mapping[str, Fitted]) -> pd.DataFram
 
 def _conclusions(study: Study, fitted: Fitted) -> pd.DataFrame:
     """Each is named by what it asks, since its parameter's name may depend on the model."""
-    findings = findings_table(fitted, study.findings)
+    findings = stack([effects_table(study, fitted), findings_table(fitted, study.findings)])
     if len(findings):
-        names = pd.Series([finding_name(study, row) for _, row in findings.iterrows()])
+        names = pd.Series([plain_name(study, row) for _, row in findings.iterrows()])
         names = names.mask(findings["scale"] == "acceleration", names + ", time scale")
         names = names.mask(names.duplicated(keep=False), findings["parameter"])
         units = findings["scale"].mask(findings["scale"] == OWN_UNITS, _own_units(study))
+        is_effect = findings["outcome"] == TREATMENT
+        units = units.mask(is_effect, findings["parameter"].map(partial(_effect_units, study)))
         findings = findings.assign(conclusion=names, units=units)
     curves = [marker.curve for marker in fitted.model.markers.values()]
     estimates = [table for curve in curves for table in curve.estimates(fitted)]
@@ -86,6 +98,13 @@ def _own_units(study: Study) -> str:
         (m.value, m.transform, m.standardise, m.outcome, m.curve.units) for m in study.markers
     ]
     return repr((study.data.time_unit, scales, study.event and study.event.model))
+
+
+def _effect_units(study: Study, parameter: str) -> str:
+    own = [
+        x for x in study.markers if parameter.startswith((f"mean({x.name})", f"median({x.name})"))
+    ]
+    return repr((study.data.time_unit, [(x.value, x.transform) for x in own]))
 
 
 def against_primary(table: pd.DataFrame) -> pd.DataFrame:

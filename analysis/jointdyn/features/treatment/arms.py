@@ -15,12 +15,11 @@ from jointdyn.data.store import load_trial
 from jointdyn.data.trial import Scaling, Trial
 from jointdyn.data.variables import Fitted, Variables
 from jointdyn.errors import InputError
-from jointdyn.features.treatment.section import Treatment, subgroup_tree
+from jointdyn.features.treatment.section import MOST_ARMS, Treatment, split, subgroup_tree
 from jointdyn.study.messages import listing
 from jointdyn.study.schema import Study
 from jointdyn.study.syntax import variables
 
-MOST_ARMS = 12
 # A mean and an SD of fewer subjects would give away their own values.
 _FEWEST = 3
 
@@ -90,6 +89,9 @@ def check_arms(study: Study, trial: Trial) -> None:
     treatment = study.treatment
     assert treatment is not None
     arms = arms_of(treatment, trial)
+    kind, name = split(treatment.primary_quantity or "")
+    if kind == "below_limit" and not np.isfinite(trial.measurements[name]["lower_limit"]).any():
+        raise InputError(f"treatment.primary_quantity: {name} has no lower limit. Give it one.")
     for group in subgroups_of(treatment, trial):
         if group.members.all():
             raise InputError(

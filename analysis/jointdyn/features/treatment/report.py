@@ -1,6 +1,5 @@
 """What the treatment's template needs besides its tables."""
 
-import re
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
@@ -9,6 +8,8 @@ import numpy as np
 import pandas as pd
 
 from jointdyn.assessment.tables import stack
+from jointdyn.assessment.wording import NO_VERDICT
+from jointdyn.features.scenarios.section import PRIMARY
 from jointdyn.features.treatment import wording
 from jointdyn.features.treatment.results import Contrasts, file_of
 from jointdyn.features.treatment.section import (
@@ -16,13 +17,15 @@ from jointdyn.features.treatment.section import (
     HAZARD_RATIO,
     MEDIAN_TIME,
     figure_name,
+    names_column,
     part_of,
     split,
     subgroup_tree,
 )
 from jointdyn.report import text
+from jointdyn.report.derived import as_shown
 from jointdyn.report.page import Report
-from jointdyn.report.templates import Macros
+from jointdyn.report.templates import Macros, where, without
 from jointdyn.study.formulas import covariate_names
 from jointdyn.study.schema import Study
 from jointdyn.study.syntax import variables
@@ -41,6 +44,7 @@ def treatment_sections(report: Report) -> Macros:
         found=found,
         failed=failed_checks(report, found.table),
         has_direct_path=_has_direct_path(study),
+        movement=partial(_movement, report),
         leading=partial(_leading, study),
         naming=partial(_naming, summary),
         **{f.__name__: partial(f, study) for f in worded},
@@ -73,6 +77,24 @@ def failed_checks(report: Report, table: pd.DataFrame) -> dict[str, str]:
                     else f"the {own['statistic']} in {name}"
                 )
     return failed
+
+
+def _movement(report: Report, parameter: str) -> list[str]:
+    """The range of an effect's median over each set of other fits that support a verdict."""
+    found = []
+    for file, words, own in (
+        ("findings", "in the other variants", {"fit": report.primary}),
+        ("scenarios", "in the scenarios", {"scenario": PRIMARY}),
+        ("sensitivity", "under weaker and stronger priors", {"power": 1}),
+    ):
+        rows = without(where(report.read(f"tables/{file}.csv"), parameter=parameter), **own)
+        rows = without(rows, verdict=NO_VERDICT)
+        if len(rows := where(rows, comparable=True) if "comparable" in rows else rows):
+            shown = pd.DataFrame(map(as_shown, rows.to_dict("records")))  # type: ignore[arg-type]
+            width = (shown["q97.5"] - shown["q2.5"]).median()
+            ends = (text.to_error(x, width) for x in shown["q50"].agg(["min", "max"]))
+            found.append(f"{' to '.join(dict.fromkeys(ends))} {words}")
+    return found
 
 
 def _has_direct_path(study: Study) -> bool:
@@ -124,7 +146,5 @@ def columns_of(subgroup: str) -> list[str]:
 
 def _naming(summary: pd.DataFrame, *columns: str) -> pd.DataFrame:
     """The parameters whose terms hold all of these columns."""
-    for column in columns if len(summary) else ():
-        pattern = re.compile(rf"[.:( ]`?{re.escape(column)}`?(?:$|[\[:), ])")
-        summary = summary.loc[[bool(pattern.search(name)) for name in summary["parameter"]]]
-    return summary
+    names = summary.get("parameter", [])
+    return summary.loc[[all(names_column(name, x) for x in columns) for name in names]]

@@ -1,6 +1,8 @@
 """The `treatment` section: which arms to contrast, on what, when, and by what margin."""
 
 import ast
+import re
+from collections.abc import Iterable
 from typing import Annotated
 
 from pydantic import Field, FiniteFloat
@@ -12,6 +14,7 @@ RESTRICTED_MEAN, HAZARD_RATIO, MEDIAN_TIME = "restricted_mean", "hazard_ratio", 
 OF_EVENT = ("survival", "incidence", RESTRICTED_MEAN, HAZARD_RATIO, MEDIAN_TIME)
 # Among the markers' names, it stands for the event.
 EVENT = ""
+MOST_ARMS = 12
 Margin = Annotated[FiniteFloat, Field(ge=0)]
 Time = Annotated[FiniteFloat, Field(gt=0)]
 
@@ -45,6 +48,9 @@ class Treatment(Section):
     @property
     def every_time(self) -> list[float]:
         return sorted({*self.times, self.main_time})
+
+    def in_order(self, arms: Iterable[str]) -> list[str]:
+        return sorted(arms, key=lambda arm: arm != self.reference)
 
     def margin_of(self, quantity: str) -> float:
         """A ratio's is at least 1, and stands for its inverse too."""
@@ -82,6 +88,10 @@ def figure_name(quantity: str) -> str:
     if kind in (HAZARD_RATIO, MEDIAN_TIME):
         kind = "incidence" if part else "survival"
     return "-".join(filter(None, ("treatment", kind, part)))
+
+
+def names_column(parameter: str, column: str) -> bool:
+    return bool(re.search(rf"[.:( ]`?{re.escape(column)}`?(?:$|[\[:), ])", parameter))
 
 
 def subgroup_tree(text: str) -> ast.expr:

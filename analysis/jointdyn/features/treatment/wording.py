@@ -62,7 +62,7 @@ def quantity_label(study: Study, quantity: str) -> str:
     if not part and len(study.curve_names) > 1 and event == "the event":
         event = "any event"
     return {
-        "survival": f"probability of being free of {event}",
+        "survival": f"probability of being {labels.free()}",
         "incidence": f"cumulative incidence of {event}",
         RESTRICTED_MEAN: f"restricted mean time to {event} ({unit}s)",
         MEDIAN_TIME: f"median time to {event} ({unit}s)",
