@@ -6,6 +6,7 @@ A caution goes into aggregate files, so it holds counts, and never an id or a me
 import numpy as np
 import pandas as pd
 
+from jointdyn.data import paths
 from jointdyn.data.ledger import Floats
 from jointdyn.data.records import Records
 from jointdyn.data.sources import event_covariates
@@ -47,7 +48,8 @@ def examine(
     if records.kept.sum() < 2:
         problems.append(f"{file}: a trial needs two or more subjects. Check data.id and the rules.")
         return
-    for name, column in covariates.items():
+    changing = paths.changing(covariates)
+    for name, column in paths.held(covariates).drop(columns=changing).items():
         if column.nunique() == 1 and column.notna().all():
             problems.append(
                 f"{records.table_for(str(name)).origin.name}, column {name!r}: the covariate is "
@@ -64,9 +66,11 @@ def examine(
     if study.event is not None and events is not None:
         _tied_times(records, study.event, events)
         for name, is_coded in event_covariates(study).items():
-            column = covariates[name]
+            column = paths.every_value(covariates, [name])[name]
             if is_coded or column.dtype == "category" or column.nunique() == 2:
-                _empty_levels(records, study.event, events, column)
+                _empty_levels(records, study.event, events, covariates, column)
+        if changing and any(study.event.associations.values()):
+            _unknown_past(records, events, covariates)
         _follow_up(records, events, series)
 
 
@@ -141,10 +145,28 @@ def _tied_times(records: Records, event: Event, events: pd.DataFrame) -> None:
             )
 
 
-def _empty_levels(records: Records, event: Event, events: pd.DataFrame, column: pd.Series) -> None:
+def _unknown_past(records: Records, events: pd.DataFrame, covariates: pd.DataFrame) -> None:
+    if late := (events.drop_duplicates("subject")["entry"] > 0).sum():
+        records.ledger.cautions.append(
+            f"Entry is delayed for {late:,} subjects. Allowing for who lasts until then needs "
+            f"{listing(paths.changing(covariates))} from time 0, so each one's first value is "
+            "taken to have held before it."
+        )
+
+
+def _empty_levels(
+    records: Records,
+    event: Event,
+    events: pd.DataFrame,
+    covariates: pd.DataFrame,
+    column: pd.Series,
+) -> None:
+    """`column` has each level that a subject ever has."""
+    ends = events["subject"].to_numpy(), events["upper"].to_numpy()
+    at_events = paths.covariates_at(covariates, *ends, before=True)[column.name]
     for cause, had in _causes(event, events).items():
-        anyone = had.groupby(events["subject"]).any().groupby(column)
-        sizes = anyone.size()[~anyone.any()]
+        sizes = column.value_counts().sort_index()
+        sizes = sizes[~sizes.index.isin(at_events[had.to_numpy()])]
         named = sizes.index[sizes >= _FEWEST_IN_A_NAMED_LEVEL]
         levels = [f"level {listing(named.tolist())}"] if len(named) else []
         if small := len(sizes) - len(named):

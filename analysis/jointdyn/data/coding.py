@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from jointdyn.data.ledger import Floats
 from jointdyn.data.limits import MAX_LEVELS
+from jointdyn.data.paths import covariates_at, every_value
 from jointdyn.data.trial import Trial
 from jointdyn.data.variables import Fitted, Variables
 from jointdyn.errors import InputError
@@ -57,13 +58,11 @@ class Coding:
         terms = read_formula(formula)
         if terms.trap:
             raise InputError(terms.trap)
-        visits = subjects = subjects[[x for x in terms.names if x in subjects]].reset_index(
-            drop=True
-        )
+        visits = values = every_value(subjects, terms.names)
         if times is not None:
             owners = np.arange(len(times)) % len(subjects) if owners is None else owners
-            visits = subjects.iloc[owners].assign(time=times)
-        fitted, coding = Fitted(subjects, visits), cls(formula, {}, {}, [], version=2)
+            visits = covariates_at(subjects, owners, times).set_axis(owners)
+        fitted, coding = Fitted(values, visits), cls(formula, {}, {}, [], version=2)
         learner = Variables(coding.state, fitted=fitted)
         labels: dict[str, list[str]] = {}
         contrasts: dict[str, list[str]] = {}

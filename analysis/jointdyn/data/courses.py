@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from jointdyn.data.coding import Coding
 from jointdyn.data.ledger import Floats
+from jointdyn.data.paths import every_value
 from jointdyn.data.quadrature import feature_points
 from jointdyn.study.association import Link
 from jointdyn.study.formulas import formula_names
@@ -31,8 +32,7 @@ class Course:
     @classmethod
     def sampled(cls, coding: Coding, covariates: pd.DataFrame, end: float) -> "Course":
         """For a few subjects, with each level and each covariate's extremes among them."""
-        table = covariates[[x for x in formula_names(coding.formula) if x in covariates]]
-        table = table.reset_index(drop=True)
+        table = every_value(covariates, formula_names(coding.formula)).reset_index(drop=True)
         rows = list(np.linspace(0, len(table) - 1, _SUBJECTS if table.shape[1] else 1).astype(int))
         for _, column in table.items():
             is_number = column.dtype.kind == "f"

@@ -1,4 +1,4 @@
-"""Baseline covariates: one number or one level for each subject."""
+"""Covariates: numbers or levels, which hold for a subject or else from a time on."""
 
 import unicodedata
 from collections.abc import Mapping, Sequence
@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from jointdyn.data.changes import Series, read_series
 from jointdyn.data.columns import Column
 from jointdyn.data.expressions import Values
 from jointdyn.data.grid import plain_name
@@ -19,26 +20,57 @@ from jointdyn.study.messages import listing, nearest
 Kinds = Mapping[str, Sequence[str] | None]
 
 
-def read_covariates(records: Records, names: list[str], time: Values, kinds: Kinds) -> pd.DataFrame:
-    """`kinds` fixes the covariates that it names. The others are as their cells suggest."""
+def read_covariates(
+    records: Records, names: list[str], time: Values, kinds: Kinds, spans: pd.DataFrame | None
+) -> tuple[pd.DataFrame, dict[str, Series]]:
+    """Each subject's first values, and the series of those that may change.
+
+    `kinds` fixes the covariates that it names. The others are as their cells suggest.
+    """
     header = [name for table in records.tables for name in table.header]
-    for name in records.data.levels if records.whole else []:
-        if plain_name(name) not in map(plain_name, header):
-            problem = f"data.levels: there is no column {name!r}. {nearest(name, header)}"
-            records.ledger.problems.append(problem)
+    for key, known in (("levels", header), ("varying", records.visits.header)):
+        for name in getattr(records.data, key) if records.whole else []:
+            if plain_name(name) not in map(plain_name, known):
+                problem = f"data.{key}: there is no column {name!r}. {nearest(name, known)}"
+                records.ledger.problems.append(problem)
     columns: dict[str, Floats | pd.Categorical] = {}
+    changes = {}
     for name in names:
-        table = next((table for table in records.tables if table.find(name)), records.visits)
+        at_visits = plain_name(name) in map(plain_name, records.data.varying)
+        table = records.visits if at_visits else _table_of(records, name)
         column = table.column(name, "a covariate")
         levels = kinds[name] if name in kinds else _stated(records, name) or _levels(column)
-        numbers = _numbers(column) if levels is None else _codes(column, levels)
-        value = _baseline(records, table, name, Values(numbers, column.spoiled), time)
+        values = Values(
+            _numbers(column) if levels is None else _codes(column, levels), column.spoiled
+        )
+        if at_visits:
+            changes[name] = read_series(records, table, name, values, time, True)
+        elif spans is not None and table is records.episodes and _varies(records, table, values):
+            start = spans["start"].reindex(range(len(table))).to_numpy()
+            changes[name] = read_series(
+                records, table, name, values, Values(start, np.isnan(start)), False
+            )
+        if name in changes:
+            value = changes[name].first_values(len(records.ids))
+        else:
+            value = _baseline(records, table, name, values, time)
         if levels is None:
             columns[name] = value
         else:
             codes = np.nan_to_num(value, nan=-1).astype(int)
             columns[name] = pd.Categorical.from_codes(codes, list(dict.fromkeys(levels)))
-    return pd.DataFrame(columns, index=pd.RangeIndex(len(records.ids)))
+    return pd.DataFrame(columns, index=pd.RangeIndex(len(records.ids))), changes
+
+
+def _table_of(records: Records, name: str) -> Table:
+    """A column of the episodes comes first, as it may change."""
+    if records.episodes and plain_name(name) in map(plain_name, records.episodes.header):
+        return records.episodes
+    return next((table for table in records.tables if table.find(name)), records.visits)
+
+
+def _varies(records: Records, table: Table, values: Values) -> bool:
+    return bool(records.spread_within(table, values.numbers)[1].any())
 
 
 def read_factor(records: Records, table: Table, name: str, key: str) -> tuple[list[str], Floats]:
@@ -124,7 +156,11 @@ def _codes(column: Column, levels: Sequence[str]) -> Floats:
 
 def _baseline(records: Records, table: Table, name: str, values: Values, time: Values) -> Floats:
     part = f"covariate {name}"
-    if records.data.rules.varying_covariate == "first" and table is records.visits:
+    if (
+        records.data.rules.varying_covariate == "first"
+        and table is records.visits
+        and table is not records.episodes
+    ):
         _, varying = records.spread_within(table, values.numbers)
         records.note(
             part, "varies: the earliest value is used", "subjects", np.flatnonzero(varying)
@@ -134,7 +170,12 @@ def _baseline(records: Records, table: Table, name: str, values: Values, time: V
         numbers = earliest.reindex(range(len(records.ids))).to_numpy()
         baseline = Values(numbers, records.any_row(table.subject[values.spoiled]))
     else:
-        remedy = "Correct it, or use the earliest value with `data.rules.varying_covariate: first`."
+        remedy = (
+            "Correct it, list it in data.varying if it changes, or use the earliest value with "
+            "`data.rules.varying_covariate: first`."
+        )
+        if table is records.episodes:
+            remedy = "To change by episode, it needs event.start. Or else use data.varying."
         if plain_name(name) == plain_name(records.data.time or ""):
             remedy = "In a formula, the time of a visit is written `time`."
         baseline = records.by_subject(table, values, name, remedy)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from jointdyn.data import paths
 from jointdyn.data.transitions import parts_on
 from jointdyn.data.trial import Trial
 from jointdyn.features.scenarios.section import scenarios
@@ -22,12 +23,14 @@ def describe(study: Study, trial: Trial) -> Iterator[str]:
         yield from _marker(marker, trial)
     if study.event:
         yield from _event(study.event, trial)
-    for name, column in trial.covariates.items():
+    for name, column in paths.held(trial.covariates).items():
         if column.dtype == "category":
             levels = [f"{level!r} {n:,}" for level, n in column.value_counts(sort=False).items()]
             yield f"covariate {name}: a factor; {levels[0]} (reference), {', '.join(levels[1:])}"
         else:
             yield f"covariate {name}: a number, {_span(column)}"
+        if name in paths.changing(trial.covariates):
+            yield from _changes(trial.covariates, str(name))
     yield "counts:"
     for count in trial.counts:
         ids = f" (subject {listing(count.ids)})" if count.ids else ""
@@ -43,6 +46,14 @@ def describe(study: Study, trial: Trial) -> Iterator[str]:
 
 def _span(values: pd.Series) -> str:
     return f"from {values.min():.5g} to {values.max():.5g}"
+
+
+def _changes(covariates: pd.DataFrame, name: str) -> Iterator[str]:
+    steps, values = paths.steps_of(covariates, name), paths.every_value(covariates, [name])[name]
+    source = "carried forward from visits" if steps[0].at_visits else "by episode"
+    reach = "" if values.dtype == "category" else f", and runs {_span(values)}"
+    number = sum(len(x.times) for x in steps)
+    yield f"  that is at entry; it changes {number:,} times, {source}{reach}"
 
 
 def _marker(marker: Marker, trial: Trial) -> Iterator[str]:

@@ -7,14 +7,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from jointdyn.data.changes import changing_problems
 from jointdyn.data.coarse import CROWD
 from jointdyn.data.coding import Coding, grouped
 from jointdyn.data.courses import Course, spike_problems
 from jointdyn.data.grid import plain_name
 from jointdyn.data.ledger import Floats
 from jointdyn.data.limits import MAX_LEVELS
+from jointdyn.data.paths import covariates_at, every_value, held
 from jointdyn.data.transitions import transition_problems
-from jointdyn.data.trial import Trial, covariates_at
+from jointdyn.data.trial import Trial
 from jointdyn.errors import InputError
 from jointdyn.model.events.base import Cause
 from jointdyn.study.approach import users_of
@@ -35,6 +37,8 @@ Codings = dict[tuple[str, str], Coding]  # by part and key
 
 def design_problems(study: Study, trial: Trial) -> list[str]:
     """Terms and associations that are undefined, spiky or collinear, and too few events."""
+    if problems := list(changing_problems(study, trial.covariates)):
+        return problems
     codings: Codings = {}
     with np.errstate(all="ignore"):
         problems = list(_formulas(study, trial, codings))
@@ -121,8 +125,10 @@ def _strata(study: Study, codings: Codings, trial: Trial) -> Iterator[str]:
         )
         return
     for key, coding in ((key, x) for (part, key), x in codings.items() if part == "event"):
-        matrix = coding.matrix(trial.covariates.assign(time=_end(trial) / 3))
-        design, names = np.c_[np.eye(len(labels))[stratum], matrix], [*labels, *coding.names]
+        table = every_value(trial.covariates, formula_names(coding.formula))
+        matrix = coding.matrix(table.assign(time=_end(trial) / 3))
+        design = np.c_[np.eye(len(labels))[stratum[table.index]], matrix]
+        names = [*labels, *coding.names]
         for name, others in _collinear(design, names):
             if name != "Intercept" and others and {*others} <= {*labels}:
                 yield f"event.{key}: the strata's baselines already hold {name!r}. Remove it."
@@ -250,8 +256,9 @@ def _collinear_associations(cause: Cause, codings: Codings, trial: Trial) -> Ite
     keys = (key for key, formula in cause.event.formulas.items() if formula == cause.covariates)
     own = codings.get(("event", next(keys, ""))) or Coding.learn("1", trial.covariates)
     # Twice over, so that effects differ between subjects with the same covariates.
-    chosen = np.arange(len(trial)) if len(trial) <= 1000 else rng.permutation(len(trial))[:1000]
-    table = trial.covariates.iloc[np.resize(chosen, max(2 * len(chosen), 200))]
+    table = every_value(trial.covariates, list(held(trial.covariates).columns))
+    chosen = np.arange(len(table)) if len(table) <= 1000 else rng.permutation(len(table))[:1000]
+    table = table.iloc[np.resize(chosen, max(2 * len(chosen), 200))]
     times = end * np.array([0.013, 0.11, 0.29, 0.53, 0.97])
     features = {link: np.zeros((len(times), len(table))) for link in links}
     for (marker, key), coding in codings.items():
@@ -337,13 +344,16 @@ def _faults(
 ) -> list[str]:
     if not coding.names:
         return ["it has no terms. Write 1 for an intercept alone."]
-    design = at_start = coding.matrix(trial.covariates.assign(time=0.0))
-    if times is not None:
+    values = every_value(trial.covariates, formula_names(coding.formula))
+    design = at_start = coding.matrix(values.assign(time=0.0))
+    if times is None:
+        subjects = values.index.to_numpy()
+    else:
         design = coding.matrix(covariates_at(trial.covariates, subjects, times))
     problems = []
     for column, name in enumerate(coding.names):
         bad = np.union1d(
-            np.flatnonzero(~np.isfinite(at_start[:, column])),
+            values.index[~np.isfinite(at_start[:, column])],
             subjects[~np.isfinite(design[:, column])],
         )
         if len(bad):

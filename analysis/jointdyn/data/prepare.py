@@ -1,21 +1,21 @@
 """From a study and its raw tables to a prepared trial."""
 
 import os
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from jointdyn.data import paths
 from jointdyn.data.cautions import examine
+from jointdyn.data.changes import settle_late, with_changes
 from jointdyn.data.columns import MISSING
 from jointdyn.data.covariates import Kinds, read_covariates
 from jointdyn.data.episodes import read_episodes, read_spans
 from jointdyn.data.event_columns import read_event_columns
 from jointdyn.data.events import count_events, read_events, terminal_times
-from jointdyn.data.export import read_export
-from jointdyn.data.expressions import possible_columns
+from jointdyn.data.expressions import Values, possible_columns
 from jointdyn.data.identifying import judge_conditions
 from jointdyn.data.ledger import Floats
 from jointdyn.data.markers import MEASUREMENT_COLUMNS, read_marker, rescale, scaling_of
@@ -63,7 +63,7 @@ def prepare_new(
     """
     tables = given_tables(visits, subjects, episodes)
     names = covariate_names(study)
-    return _prepare(study.model_copy(update={"event": None}), tables, names, kinds, scalings)
+    return _prepare(study, tables, names, kinds, scalings)
 
 
 def given_tables(*tables: Given | None) -> dict[str, Given]:
@@ -74,7 +74,7 @@ def given_tables(*tables: Given | None) -> dict[str, Given]:
 def kinds_of(trial: Trial) -> dict[str, list[str] | None]:
     return {
         str(name): list(column.cat.categories) if column.dtype == "category" else None
-        for name, column in trial.covariates.items()
+        for name, column in paths.held(trial.covariates).items()
     }
 
 
@@ -93,8 +93,12 @@ def _prepare(
     records = Records(data, sources, {*names, *used_columns(study)}, whole=scalings is None)
     cut = Cut(records, study.forecast) if study.forecast and records.whole else None
     time = records.visit_times()
-    covariates = read_covariates(records, names, time, kinds)
-    event = study.event
+    event, spans = study.event, None
+    if event and event.start and records.episodes is not None:
+        spans = read_spans(records, event)
+    if not records.whole:
+        event, study = None, study.model_copy(update={"event": None})
+    covariates, changes = read_covariates(records, names, time, kinds, spans)
     events = ends = None
     if event is not None:
         if event.times:
@@ -102,23 +106,26 @@ def _prepare(
         elif event.start is None:
             events = read_events(records, event, time, study.seed)
             events = cut.censor(events) if cut else events
-        elif records.episodes is None:
+        elif spans is None:
             raise InputError("data.episodes: event.start needs this table. Give it.")
         else:
-            events = read_episodes(records, event, read_spans(records, event))
+            events = read_episodes(records, event, spans)
         ends = terminal_times(event, events, len(records.ids)) if event.ends_visits else None
+    entry = _entries(records, events, spans, time)
+    for name, own in changes.items():
+        settle_late(records, name, own, entry)
     series = {marker.name: read_marker(records, marker, time, ends) for marker in study.markers}
 
     kept, renumbered = records.kept, np.cumsum(records.kept) - 1
     records.ledger.count("subjects", "kept", "subjects", int(kept.sum()), always=True)
-    covariates = covariates[kept].reset_index(drop=True)
+    covariates = with_changes(records, covariates[kept].reset_index(drop=True), changes, entry)
     if event is not None and events is not None:
         _note_visits_after_censoring(records, ends, events, series)
         events = events[kept[events["subject"]]].reset_index(drop=True)
         events["subject"] = renumbered[events["subject"]]
         count_events(records, event, events)
     if scalings is None:
-        for name in covariates.select_dtypes("category"):
+        for name in covariates.select_dtypes("category").columns.difference(list(changes)):
             covariates[name] = covariates[name].cat.remove_unused_categories()
         covariates = with_reference_first(study, covariates)
         examine(records, study, covariates, series, events)
@@ -137,6 +144,19 @@ def _prepare(
     parts = records.ids[kept], covariates, measurements, episodes, dict(scalings)
     calendar = events[["followed", "ongoing"]] if cut and events is not None else None
     return Trial(*parts, *notes, conditions, bool(event and event.has_histories), calendar)
+
+
+def _entries(
+    records: Records, events: pd.DataFrame | None, spans: pd.DataFrame | None, time: Values
+) -> Floats:
+    """When each subject's follow-up starts. With no event, that is at their first visit."""
+    if events is not None:
+        first = events["entry"].groupby(events["subject"]).min()
+    elif spans is not None:
+        first = spans["start"].groupby(spans["subject"]).min()
+    else:
+        first = pd.Series(time.numbers).groupby(records.visits.subject).min().clip(lower=0)
+    return first.reindex(range(len(records.ids))).fillna(np.inf).to_numpy()
 
 
 def _with_marker_levels(study: Study) -> Data:
@@ -163,10 +183,3 @@ def _note_visits_after_censoring(
         for name, rows in series.items():
             late = rows["subject"][rows["time"] > censored_at[rows["subject"]]].to_numpy()
             records.note(name, "kept though after the subject's censoring time", "rows", late)
-
-
-def prepare_export(study: Study, visits: Path) -> Trial:
-    """From a table of our own, in which a level such as -ve has a guard for spreadsheets."""
-    with tempfile.NamedTemporaryFile(suffix=".csv") as plain:
-        read_export(visits, dtype=str, keep_default_na=False).to_csv(plain.name, index=False)
-        return prepare(study, {"visits": Path(plain.name)})

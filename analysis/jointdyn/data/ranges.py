@@ -7,6 +7,7 @@ import pandas as pd
 
 from jointdyn.data.coarse import CROWD
 from jointdyn.data.ledger import Floats
+from jointdyn.data.paths import every_value
 from jointdyn.data.trial import Trial
 
 
@@ -21,7 +22,9 @@ def shareable_facts(trial: Trial, covariates: list[str]) -> dict[str, Any]:
     numbers = trial.covariates[covariates].select_dtypes("number")
     ranges = {
         "follow_up": [_ends(entry)[0], _ends(last_seen(trial))[1]],
-        "covariates": {name: _covariate(column) for name, column in numbers.items()},
+        "covariates": {
+            x: _covariate(every_value(trial.covariates, [x])[x]) for x in numbers.columns
+        },
     }
     return {"ranges": ranges, "cleared": [text for text, safe in trial.conditions.items() if safe]}
 

@@ -4,12 +4,14 @@ import hashlib
 import json
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
+from jointdyn.data import paths
 from jointdyn.data.export import export_csv
 from jointdyn.data.markers import MEASUREMENT_COLUMNS
 from jointdyn.data.trial import Count, Scaling, Trial, episodes_of
@@ -38,13 +40,16 @@ def save_trial(trial: Trial, folder: Path, *, simulated: bool = False) -> None:
     write_json(folder / "cautions.json", {"cautions": list(trial.cautions)})
     counts = counts_table(trial)
     export_csv(counts, folder / "counts.csv", simulated=simulated)
-    covariates = {
+    covariates: dict[Any, dict[str, Any]] = {
         name: {
             "levels": list(column.cat.categories) if column.dtype == "category" else None,
             "values": column.tolist(),
         }
-        for name, column in trial.covariates.items()
+        for name, column in paths.held(trial.covariates).items()
     }
+    for name in paths.changing(trial.covariates):
+        covariates[name]["at_visits"] = paths.steps_of(trial.covariates, name)[0].at_visits
+        covariates[name]["changes"] = paths.records_of(trial.covariates, name).to_dict("list")
     content = {
         "format_version": FORMAT_VERSION,
         "simulated": simulated,
@@ -72,6 +77,10 @@ def load_trial(folder: Path) -> Trial:
         else pd.Categorical(column["values"], column["levels"])
         for name, column in content["covariates"].items()
     }
+    table = pd.DataFrame(covariates, index=pd.RangeIndex(len(content["ids"])))
+    for name, own in content["covariates"].items():
+        if "changes" in own:
+            table = paths.with_records(table, name, pd.DataFrame(own["changes"]), own["at_visits"])
     episodes = _read_numbers(folder / "events.csv") if content["has_events"] else None
     if episodes is not None and content["format_version"] == 1:
         episodes = episodes_of(episodes)  # That format had a row a subject.
@@ -80,7 +89,7 @@ def load_trial(folder: Path) -> Trial:
             episodes[key] = pd.Categorical.from_codes(episodes[key].to_numpy(int), states)
     return Trial(
         np.array(content["ids"], dtype=str),
-        pd.DataFrame(covariates, index=pd.RangeIndex(len(content["ids"]))),
+        table,
         {name: _read_numbers(folder / f"marker-{name}.csv") for name in content["markers"]},
         episodes,
         {name: Scaling(**scaling) for name, scaling in content["scalings"].items()},
@@ -101,10 +110,15 @@ def read_cautions(folder: Path) -> list[str]:
 def data_digest(trial: Trial) -> str:
     """The same in every file format and row order."""
     digest = hashlib.sha256(json.dumps(trial.ids.tolist()).encode())
-    for name, column in trial.covariates.items():
+    for name, column in paths.held(trial.covariates).items():
         digest.update(json.dumps(name).encode())
         is_factor = column.dtype == "category"
         digest.update(json.dumps(column.tolist()).encode() if is_factor else _rounded(column))
+    for name in paths.changing(trial.covariates):
+        records, column = paths.records_of(trial.covariates, name), trial.covariates[name]
+        levels = list(column.cat.categories) if column.dtype == "category" else None
+        at_visits = paths.steps_of(trial.covariates, name)[0].at_visits
+        digest.update(json.dumps([name, levels, at_visits]).encode() + _rounded(records))
     for name, rows in trial.measurements.items():
         digest.update(json.dumps([name, len(rows)]).encode())
         values, scaling = rows["value"], trial.scalings.get(name, Scaling())

@@ -35,7 +35,7 @@ class Trial:
     """Subjects are numbered from 0 in the order of `ids`. Times are in the data's unit.
 
     covariates: a row a subject, with the columns that formulas use, as floats or categoricals
-        (whose first category is the reference).
+        (whose first category is the reference). Those that change are as `data.paths` says.
     measurements: for each marker, rows sorted by `subject` and `time`, with `value` on the
         modelled scale and `censoring`: 0 measured, -1 under `value`, +1 over it. `lower_limit`
         and `upper_limit` are each row's limits on that scale, infinite where there is none.
@@ -131,10 +131,3 @@ def episodes_of(events: pd.DataFrame) -> pd.DataFrame:
     )
     stated = events.filter(["subject", "stop", "state", "next_state"]).reset_index(drop=True)
     return episodes.assign(**{str(name): column for name, column in stated.items()})
-
-
-def covariates_at(
-    covariates: pd.DataFrame, subject: NDArray[np.integer], time: NDArray[np.float64]
-) -> pd.DataFrame:
-    """What formulas see of each subject at the time beside it, `time` included."""
-    return covariates.iloc[subject].assign(time=time)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from jointdyn.data.paths import held
 from jointdyn.data.trial import Trial
 from jointdyn.errors import InputError
 from jointdyn.inference.stored import Fit
@@ -27,7 +28,7 @@ _WORSE: dict[str, Callable[[list[Any]], Any]] = {
 
 
 def needs_first_step(study: Study, trial: Trial) -> bool:
-    return study.approach == "two_step" and not any(map(is_known, trial.covariates))
+    return study.approach == "two_step" and not any(map(is_known, held(trial.covariates)))
 
 
 def in_two_steps(

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pytensor.tensor as pt
 from scipy import special
 
+from jointdyn.data.paths import change_times, changing
 from jointdyn.data.quadrature import feature_points
 from jointdyn.data.trial import Trial
 from jointdyn.errors import InputError
@@ -27,6 +29,7 @@ from jointdyn.study.association import (
     tight,
     transformed,
 )
+from jointdyn.study.formulas import formula_names
 
 # A normal course can fall below 0, so a logarithm or root takes at least this share of its spread.
 FLOOR, _FLOOR_SHARE = "floor_share", 0.01
@@ -156,8 +159,15 @@ class CourseFeature(Feature):
         return variation.narrowing(self.curve, "slope", self.curve.scale / self.span, trial)
 
     def design(self, rows: Rows) -> Tree:
-        times, weights = feature_points(self.link, rows.time, 2e-5 * self.span, self.curve.breaks)
-        index = np.arange(len(rows))
+        link, index, step = self.link, np.arange(len(rows)), 2e-5 * self.span
+        if not self._reads_changes(rows):
+            rows = rows.held()
+        elif link.kind in ("slope", "acceleration") and not link.over:
+            # The rate between changes: a jump has none.
+            then = rows.at(index, np.maximum(rows.time - link.lag, 0))
+            rows = replace(then.held(), time=rows.time)
+        changes = change_times(rows.covariates) if changing(rows.covariates) else None
+        times, weights = feature_points(link, rows.time, step, self.curve.breaks, changes)
         if not self.curve.is_linear:
             stacked = rows.at(np.tile(index, len(times)), np.concatenate(times))
             return {"curve": self.curve.design(stacked), "weights": weights}
@@ -168,6 +178,13 @@ class CourseFeature(Feature):
                 is_index = column.dtype.kind == "i"
                 total[key] = column if is_index else total.get(key, 0) + weight * column
         return {"curve": total}
+
+    def _reads_changes(self, rows: Rows) -> bool:
+        """A variable that is no covariate is another marker, which may."""
+        marker, moving = self.curve.marker, changing(rows.covariates)
+        names = {name for formula in marker.formulas.values() for name in formula_names(formula)}
+        names |= set(marker.curve.variables)
+        return bool(moving and names - {"time"} - set(rows.covariates.columns.difference(moving)))
 
     def value(self, p: Tensors, b: Tensors, design: Tree) -> Tensor:
         points = self.curve.value(p, b, design["curve"])

@@ -34,7 +34,8 @@ class Incidence:
         grid, self.wanted = times, np.broadcast_to(np.arange(times.shape[1]), times.shape)
         if len(causes) > 1 or causes[0].needs_quadrature:
             breaks = [time for cause in causes for time in cause.breaks()]
-            grid, self.wanted = _refined(times, breaks)
+            changes = np.hstack([cause.changes(covariates) for cause in causes])
+            grid, self.wanted = _refined(times, breaks, changes)
         self.steps = [self._steps(cause, covariates, grid) for cause in causes]
 
     def _steps(self, cause: Cause, covariates: pd.DataFrame, grid: Array) -> Callable[..., Array]:
@@ -81,7 +82,7 @@ class Incidence:
         return np.take_along_axis(curves, self.wanted[None], axis=2)
 
 
-def _refined(times: Array, breaks: list[float]) -> tuple[Array, Array]:
+def _refined(times: Array, breaks: list[float], changes: Array) -> tuple[Array, Array]:
     """A finer grid that also holds the hazard's jumps, and where each time is in it."""
     roots = np.sqrt(times)
     shares = np.diff(roots) / (roots[:, -1:] - roots[:, :1]).clip(_EARLIEST)
@@ -91,6 +92,11 @@ def _refined(times: Array, breaks: list[float]) -> tuple[Array, Array]:
         for part in range(1, parts)
     ]
     jumps = [np.full(len(times), time) for time in breaks]
+    # Only the changes that fall inside a row's span, and each once.
+    own = np.sort(np.where((changes > times[:, :1]) & (changes < times[:, -1:]), changes, np.inf))
+    own[:, 1:][own[:, 1:] == own[:, :-1]] = np.inf
+    own.sort()
+    jumps += list(own.T[np.isfinite(own).any(axis=0)])
     grid = np.column_stack([times, *between, *jumps]).clip(times[:, :1], times[:, -1:])
     order = np.argsort(grid, axis=1, kind="stable")
     return np.take_along_axis(grid, order, axis=1), np.argsort(order, axis=1)[:, : times.shape[1]]

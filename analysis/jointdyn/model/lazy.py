@@ -11,6 +11,7 @@ __all__ = [
     "association",
     "groups",
     "observed",
+    "paths",
     "pd",
     "predictor",
     "pt",
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
     import pytensor.tensor as pt
     import scipy
 
-    from jointdyn.data import observed, splines
+    from jointdyn.data import observed, paths, splines
     from jointdyn.model import association, groups, predictor, regression, special, tensors
 
 
@@ -36,10 +37,10 @@ def _modules() -> dict[str, Any]:
     import pytensor.tensor as pt
     import scipy
 
-    from jointdyn.data import observed, splines
+    from jointdyn.data import observed, paths, splines
     from jointdyn.model import association, groups, predictor, regression, special, tensors
 
-    own = (association, groups, observed, predictor, regression, special, splines, tensors)
+    own = (association, groups, observed, paths, predictor, regression, special, splines, tensors)
     return {"pd": pd, "pt": pt, "scipy": scipy} | {x.__name__.split(".")[-1]: x for x in own}
 
 

@@ -102,6 +102,9 @@ class Predictor:
         timed = [columns.coding for columns in self.formulas if columns.coding.nodes]
         self.varies_in_time = bool(timed) or any(feature.varies_in_time for feature in features)
         self.breaks = sorted({time for part in (*features, *timed) for time in part.breaks})
+        # How long after a covariate's change its lags and windows meet it.
+        reaches = (link.lag + x for link in links_of(terms) for x in (0, link.over or 0))
+        self.delays = sorted({0.0, *reaches} - {math.inf})
         self._shifts = list(self._margins(context))
 
     def _margins(self, context: Context) -> Iterator[tuple[str, Array | float, str]]:

@@ -1,7 +1,7 @@
 """A formula's linear predictor, with default priors that do not depend on units."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,8 @@ import pytensor.tensor as pt
 
 from jointdyn.data import coarse
 from jointdyn.data.coding import Coding
-from jointdyn.data.trial import Trial, covariates_at
+from jointdyn.data.paths import changing, covariates_at, every_value, held
+from jointdyn.data.trial import Trial
 from jointdyn.model.counterfactual import seen_by
 from jointdyn.model.groups import Centres
 from jointdyn.model.parameters import Context
@@ -28,6 +29,7 @@ class Rows:
 
     A baseline hazard's clock counts from `origin`, and a hazard is integrated over (`start`,
     `time`]. All three are on the trial's time axis, and `start` is never before `origin`.
+    With `before`, a covariate that changes at a row's time still has its earlier value.
     """
 
     covariates: pd.DataFrame
@@ -35,6 +37,7 @@ class Rows:
     time: Array
     origin: Array | float = 0.0
     start: Array | float = 0.0
+    before: bool = False
 
     @classmethod
     def of(cls, covariates: pd.DataFrame, subject: Array, time: Array) -> "Rows":
@@ -44,8 +47,18 @@ class Rows:
 
     def at(self, rows: Array, time: Array) -> "Rows":
         """These rows at other times, each starting at its origin."""
-        origin, table = self.origins[rows], covariates_at(self.covariates, rows, time)
-        return Rows(table, self.subject[rows], time, origin, origin)
+        origin, table = self.origins[rows], covariates_at(self.covariates, rows, time, self.before)
+        return Rows(table, self.subject[rows], time, origin, origin, self.before)
+
+    def just_before(self) -> "Rows":
+        """As a hazard sees them: what is recorded at the time of an event cannot have caused it."""
+        if self.before or not changing(self.covariates):
+            return self
+        return replace(self, before=True).at(np.arange(len(self)), self.time)
+
+    def held(self) -> "Rows":
+        """With the covariates that they have now, at whatever time."""
+        return replace(self, covariates=held(self.covariates))
 
     @property
     def origins(self) -> Array:
@@ -102,7 +115,8 @@ def _centres_and_spreads(
     # A visit's column peaks at that visit, which an even grid would miss.
     grid = np.r_[np.linspace(window[0], window[1], _GRID_POINTS), coding.breaks]
     grid = grid if coding.nodes else grid[:1]
-    numbers = covariates.filter(formula_names(coding.formula)).select_dtypes("number")
+    covariates = every_value(covariates, formula_names(coding.formula))
+    numbers = covariates.select_dtypes("number")
     for text, levels in coding.levels.items():
         if isinstance(levels[0], float):  # A factor's numbers are its levels, and have no average.
             numbers = numbers.drop(columns=formula_names(text), errors="ignore")

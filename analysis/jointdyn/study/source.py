@@ -32,6 +32,7 @@ class Rules(Section):
     nonpositive_event_time: Literal["refuse", "drop"] = "refuse"
     missing_covariate: Literal["refuse", "drop"] = "refuse"
     varying_covariate: Literal["refuse", "first"] = "refuse"
+    late_covariate: Literal["refuse", "first", "drop"] = "refuse"
 
 
 class Data(Section):
@@ -42,6 +43,8 @@ class Data(Section):
     time: str | None = None
     time_unit: TimeUnit
     start: str | None = None
+    # Covariates of the visits table whose last value is carried forward.
+    varying: list[str] = Field(default_factory=list)
     # Columns to make of the visits table, each from one column or none for each visit.
     wide: dict[str, list[str | None]] = Field(default_factory=dict)
 

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import special
 from scipy.stats import qmc
 
+from jointdyn.data import paths
 from jointdyn.data.trial import Scaling, Trial
 from jointdyn.features.treatment.arms import Arm
 from jointdyn.features.treatment.section import EVENT
@@ -109,7 +110,8 @@ class Standardiser:
         for own in (ordered[at::count] for at in range(count)):
             subjects, weights = _dealt(own, pattern[own], points)
             weights = weights * members[:, subjects]
-            covariates = trial.covariates.iloc[np.tile(subjects, len(blocks))]
+            # Later values would follow the arm, and stop with whoever died or left.
+            covariates = paths.held(trial.covariates).iloc[np.tile(subjects, len(blocks))]
             covariates = covariates.reset_index(drop=True).assign(
                 **{name: values.repeat(len(subjects)) for name, values in assigned.items()}
             )

@@ -15,6 +15,8 @@ from jointdyn.study.association import Link, gathered, links_of, needs_positive
 from jointdyn.study.formulas import read_formula
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from jointdyn.model.means.base import Curve
     from jointdyn.model.parameters import Context
     from jointdyn.model.predictor import Predictor
@@ -32,6 +34,8 @@ class Cause(Part):
     # The keys in use that hold formulas, and association terms.
     formula_keys: tuple[str, ...] = ("covariates",)
     association_keys: tuple[str, ...] = ("association",)
+    # Those of both whose covariates may change within a subject.
+    changing_keys: tuple[str, ...] = ()
     # Whether it takes terms that change over time, and effects over their SDs.
     takes_courses = False
     standardises_effects = False
@@ -142,6 +146,10 @@ class Cause(Part):
     def cuts(self, origin: Array) -> Array:
         """The same for clocks with these origins, a row for each."""
         return np.tile(self.breaks(), (len(origin), 1))
+
+    def changes(self, covariates: pd.DataFrame) -> Array:
+        """For each row, the times at which its own covariates make the hazard jump or bend."""
+        return np.zeros((len(covariates), 0))
 
     def survival_design(self, rows: Rows, resolution: float) -> Tree:
         design = self.hazard_design(rows)

@@ -17,6 +17,7 @@ from numpy.polynomial import chebyshev
 from scipy import linalg, special
 from scipy.stats import qmc
 
+from jointdyn.data.paths import known_at
 from jointdyn.inference.backend.jit import vectorized
 from jointdyn.model.events.likelihood import EventModel
 from jointdyn.model.part import Term
@@ -64,7 +65,8 @@ def entry_data(event: EventModel, late: Rows, size: int, group: Array, rule: Ent
         return {"subject": late.subject, "designs": designs, "nodes": np.zeros((0, 1))}
     anchors, interpolation = np.arange(len(late)), np.eye(min(len(late), rule.anchors))
     if len(late) > rule.anchors:
-        points = _coordinates(event, replace(late, subject=group))
+        past = known_at(late.covariates, late.time * (1 - 1e-6))
+        points = _coordinates(event, replace(late, covariates=past, subject=group))
         anchors, interpolation = _interpolation(points, rule.anchors)
     rows = replace(late.at(anchors, late.time[anchors]), subject=np.arange(len(anchors)))
     return _normal_rule(size, rule) | {

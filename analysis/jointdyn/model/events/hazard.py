@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from pydantic import Field
 
-from jointdyn.data.quadrature import integral_points, piece_rule
+from jointdyn.data.quadrature import integral_points, later_points, piece_rule, pieces_of
 from jointdyn.model.events import baselines, smooth_baselines
 from jointdyn.model.events.base import Cause, sole_gains
 from jointdyn.model.events.frailty import Frailty
-from jointdyn.model.lazy import pd, predictor, pt, tensors
+from jointdyn.model.lazy import paths, pd, predictor, pt, tensors
 from jointdyn.model.part import Facts, Fitted, Maths, Named, PartKeys, one_of
 from jointdyn.study.association import links_of
 
@@ -49,6 +50,7 @@ class Hazard(Cause):
 
     chooses: ClassVar = {"baseline": BASELINES}
     acts_on = "hazard"
+    changing_keys: tuple[str, ...] = ("covariates", "association")
     is_tied = False
     stretch = ""  # of the baseline's time, in LaTeX
 
@@ -139,6 +141,10 @@ class Hazard(Cause):
         jumps = origin[:, None] + sorted({time for x in self.baselines for time in x.breaks()})
         return np.hstack([jumps, np.tile(self.hazard_scale.breaks, (len(origin), 1))])
 
+    def changes(self, covariates: pd.DataFrame) -> Array:
+        times = paths.change_times(covariates)
+        return np.hstack([times + delay for delay in self.hazard_scale.delays])
+
     def straighten(self, p: Tensors) -> Tensor:
         log_jacobian = sum(part.straighten(p) for part in self.inner)
         if not self.strata.columns:
@@ -155,6 +161,7 @@ class Hazard(Cause):
                 baseline.take_in(p, self.stretching)
 
     def hazard_design(self, rows: Rows) -> Tree:
+        rows = rows.just_before()
         strata, clock = self.strata.design(rows), rows.clock
         clocks = [clock[own] for own in strata] or [clock]
         return {
@@ -180,16 +187,25 @@ class Hazard(Cause):
         return self.strata.by_row(own, design["log_time"] + a, design) + g
 
     def survival_design(self, rows: Rows, resolution: float) -> Tree:
+        changes = self.changes(rows.covariates)
+        design: Tree = {"log_time": np.log(rows.time)}
         if not self.needs_quadrature:
-            return super().survival_design(rows, resolution)
+            if not (self.changing_keys and paths.changing(rows.covariates)):
+                return super().survival_design(rows, resolution)
+            row, start, stop = pieces_of(rows.starts, rows.time, changes)
+            steady = replace(rows.at(row, stop).just_before().held(), start=start)
+            return design | {"row": row, "pieces": super().survival_design(steady, resolution)}
         cuts = self.cuts(rows.origins)
         unit, share = piece_rule(cuts, resolution)
-        row, time, weight = integral_points(rows.starts, rows.time, cuts, (unit, share))
-        nodes = self.hazard_design(rows.at(row, time))
-        design = {"nodes": nodes, "row": row, "weight": weight, "log_time": np.log(rows.time)}
+        later = np.where(changes > rows.starts[:, None], changes, np.inf)
+        steady_until = np.column_stack([later, rows.time]).min(axis=1)
+        first = integral_points(rows.starts, steady_until, cuts, (unit, share))
+        rest = later_points(steady_until, rows.time, rows.origins, np.c_[cuts, later], resolution)
+        row, time, weight = map(np.concatenate, zip(first, rest, strict=True))
+        design |= {"nodes": self.hazard_design(rows.at(row, time)), "row": row, "weight": weight}
         if self.baseline.starts_as_power:
-            is_first = (np.diff(row, prepend=-1) > 0) & (rows.starts == rows.origin)[row]
-            design["start"] = [is_first, np.log(unit), share]
+            is_first = (np.diff(first[0], prepend=-1) > 0) & (rows.starts == rows.origin)[first[0]]
+            design["start"] = [np.pad(is_first, (0, len(rest[0]))), np.log(unit), share]
         return design
 
     def log_lasting(self, p: Tensors, b: Tensors, design: Tree) -> Tensor:
@@ -201,6 +217,9 @@ class Hazard(Cause):
         return -self.strata.by_row(own, design["log_time"] + a, design) * pt.exp(g - a)
 
     def log_survival(self, p: Tensors, b: Tensors, design: Tree) -> Tensor:
+        if "pieces" in design:
+            pieces = super().log_survival(p, b, design["pieces"])
+            return pt.zeros_like(design["log_time"])[design["row"]].inc(pieces)
         if not self.needs_quadrature:
             return super().log_survival(p, b, design)
         weight = design["weight"]
@@ -263,7 +282,9 @@ class GeneralHazard(Hazard):
     def __init__(self, event: Event, transition: Transition) -> None:
         super().__init__(event, transition)
         self.is_tied = event.tie_scales
-        if not self.is_tied:
+        if self.is_tied:
+            self.changing_keys = ()
+        else:
             self.formula_keys += ("time_scale_covariates",)
             self.association_keys += ("time_scale_association",)
             self.time_terms = (event.time_scale_covariates, event.time_scale_association)

@@ -70,7 +70,7 @@ class EventModel:
         everyone = Rows.of(trial.covariates, np.arange(len(trial)), np.zeros(len(trial)))
         data: Tree = {}
         if self.has_paths:
-            paths = paths_of(episodes, self.causes, resolution)
+            paths = paths_of(episodes, self.causes, trial.covariates, resolution)
             if len(paths.subject):
                 data["paths"] = self._paths_data(paths, everyone, resolution)
             episodes = episodes[~episodes["subject"].isin(paths.subject)]

@@ -37,7 +37,9 @@ def _in_first_stay(episodes: pd.DataFrame) -> pd.Series:
     return ended.groupby(episodes["subject"]).cumsum() == ended
 
 
-def paths_of(episodes: pd.DataFrame, causes: list[Cause], resolution: float) -> Paths:
+def paths_of(
+    episodes: pd.DataFrame, causes: list[Cause], covariates: pd.DataFrame, resolution: float
+) -> Paths:
     """Of the subjects whose history is in doubt. Episodes are as `with_last_clear` gives them."""
     every, has_states = [cause.transition for cause in causes], "state" in episodes
     rows = episodes.assign(in_first=_in_first_stay(episodes), state=episodes.get("state", ""))
@@ -55,6 +57,8 @@ def paths_of(episodes: pd.DataFrame, causes: list[Cause], resolution: float) -> 
         own = own[unnoticed | (own["seen"] == one.number)]
         start, stop, end = (own[key].to_numpy() for key in ("start", "stop", "end"))
         cuts = np.hstack([_cuts(cause, one.to, end) for cause in causes])
+        theirs = covariates.iloc[own["subject"]]
+        cuts = np.hstack([cuts, *(cause.changes(theirs) for cause in causes)])
         row, time, weight = integral_points(start, stop, cuts, between_rule(resolution))
         columns = {"subject": own["subject"].to_numpy()[row], "at": time, "weight": weight}
         nodes.append(pd.DataFrame(columns).assign(cause=one.number, to=one.to or ""))
