@@ -14,8 +14,7 @@ data:
   time_unit: week
   levels: {treat: [1, 2, 3]}
 markers:
-  # The arms were randomised, so they start alike.
-  - {name: score, value: score, fixed: C(time) + time:treat, random: time}
+  - {name: score, value: score, fixed: C(time) * treat, random: time}
 event:
   time: surv.time
   status: cens.ind == 1
