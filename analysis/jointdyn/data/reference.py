@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from jointdyn.data import paths
 from jointdyn.data.sources import arm_as_factor
 from jointdyn.study.schema import Study
 
@@ -9,6 +10,8 @@ from jointdyn.study.schema import Study
 def with_reference_first(study: Study, covariates: pd.DataFrame) -> pd.DataFrame:
     """Numbers become a factor for this, if that leaves the model as it is."""
     if (treatment := study.treatment) is None or treatment.column not in covariates:
+        return covariates
+    if treatment.column in paths.changing(covariates):  # `check_arms` refuses it.
         return covariates
     column = covariates[treatment.column]
     if column.dtype != "category":

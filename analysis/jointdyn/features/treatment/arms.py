@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from jointdyn.assessment.tables import write_table
+from jointdyn.data import paths
 from jointdyn.data.coarse import CROWD
 from jointdyn.data.store import load_trial
 from jointdyn.data.trial import Scaling, Trial
@@ -88,6 +89,11 @@ def check_arms(study: Study, trial: Trial) -> None:
     """What only the data can show to be wrong with the `treatment` section."""
     treatment = study.treatment
     assert treatment is not None
+    if treatment.column in paths.changing(trial.covariates):
+        raise InputError(
+            f"treatment.column: {treatment.column!r} changes within subjects. Name a column that "
+            "holds the arm to which each was assigned."
+        )
     arms = arms_of(treatment, trial)
     kind, name = split(treatment.primary_quantity or "")
     if kind == "below_limit" and not np.isfinite(trial.measurements[name]["lower_limit"]).any():
@@ -114,7 +120,7 @@ def baseline_table(study: Study, trial: Trial) -> pd.DataFrame:
     """The covariates, and each marker's first measurement on its transformed scale."""
     assert study.treatment is not None
     columns: dict[str, Any] = {"Subjects": np.ones(len(trial), bool)}
-    for name, column in trial.covariates.drop(columns=study.treatment.column).items():
+    for name, column in paths.held(trial.covariates).drop(columns=study.treatment.column).items():
         if column.dtype == "category":
             columns |= {f"{name}: {level}": column == level for level in column.cat.categories}
         elif column.isin([0, 1]).all():
