@@ -26,6 +26,9 @@ event:
   upper: first_day_seen
   model: accelerated_failure_time
   association: [viral.log_rate1, viral.rate2, cd4.time]
+labels:
+  cd4: CD4 count (cells/mm³)
+  viral: viral load (copies/mL)
 variants:
   viral.error: [normal, skew_normal, skew_t]
   event.law: [lognormal, dirichlet_process]

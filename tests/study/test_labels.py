@@ -21,7 +21,7 @@ def labelled(**labels):
 
 def test_names_in_words():
     study = labelled(
-        weight="unused",
+        height="unused",
         psa="PSA (ng/mL)",
         event="death (any cause)",
         age={"label": "age (at entry)", "unit": "years"},
@@ -35,8 +35,8 @@ def test_names_in_words():
     assert labels.term("time:arm[active]") == "time \N{MULTIPLICATION SIGN} treatment: drug: 5 mg"
     assert labels.level("arm", "lower") == "< 5 mg"
     assert labels.term("ns(time, df=3)[1]") == "ns(time, df=3)[1]"
-    terms = ["age (in SDs)", "time²", "a random effect of site"]
-    assert labels.terms("scale(age) + I(time ** 2) + (1 | site)") == terms
+    terms = ["weight (in SDs)", "time²", "a random effect of site"]
+    assert labels.terms("scale(weight) + I(time ** 2) + (1 | site)") == terms
     assert labels.term("site[a:b]") == "site: a:b"
     assert (labelled().labels.event(), labels.event("event.a_b")) == ("the event", "a b")
     kept = ["ddI", "eGFR", "p53", "β-blocker"]

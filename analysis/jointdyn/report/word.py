@@ -19,6 +19,7 @@ from jointdyn.report.text import Html, join
 _PAGE_CM, _MARGIN_CM = (21.0, 29.7), 2.0
 _WIDTH_CM = _PAGE_CM[0] - 2 * _MARGIN_CM
 _HEADINGS = {"h2": "Heading 1", "h3": "Heading 2"}
+_INLINE = ("a", "b", "i", "em", "strong", "code", "span")
 _ALARM = RGBColor(0xB0, 0x1E, 0x1E)
 # XML cannot hold these, and a data file's cell may.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -64,7 +65,7 @@ class _Writer:
         self.document.add_paragraph(title, "Title")
 
     def blocks(self, parent: Any) -> None:
-        for element in parent:
+        for element in _in_blocks(parent):
             if element.tag in ("p", "li", "pre", *_HEADINGS):
                 style = (_HEADINGS | {"li": "List Bullet"}).get(element.tag)
                 paragraph = _write(self.document.add_paragraph(style=style), element)
@@ -114,6 +115,19 @@ class _Writer:
                     run.font.size = Pt(9 if sum(sizes) < 105 else 7.5)
                 _rule(cell, ["top", "bottom"] if at == 0 else ["bottom"] * (at == len(lines) - 1))
         table.rows[0]._tr.get_or_add_trPr().append(OxmlElement("w:tblHeader"))
+
+
+def _in_blocks(parent: Any) -> list[Any]:
+    """Its children, with any loose text gathered into paragraphs."""
+    found = [loose := html.Element("p")]
+    loose.text = parent.text
+    for element in list(parent):
+        if element.tag in _INLINE:
+            loose.append(element)
+        else:
+            found += [element, loose := html.Element("p")]
+            loose.text = element.tail
+    return [x for x in found if x.tag != "p" or x.text_content().strip()]
 
 
 def _characters(lines: list[list[Any]], column: int) -> int:

@@ -99,7 +99,7 @@ def test_the_section_is_computed(run):
     assert write_figure(study, results, results)["figures/scenarios.png"] == "aggregate"
     text = text_of(study, results)
     for words in (
-        f"Among the 4 converged scenarios, the verdict on {ON_RATE} changes in 2.",
+        "4 converged scenarios, the verdict on CD4 count → first-phase decay rate changes in 2.",
         "Another 2 failed or did not converge.",
         "The verdict holds in 2 of 4 scenarios. It is negligible with tiny.",
         "The opposite direction is supported with turned. The estimate moves most with turned",
