@@ -17,10 +17,12 @@ import pandas as pd
 
 from jointdyn.data.prepare import prepare
 from jointdyn.data.splines import natural_basis
+from jointdyn.data.transitions import parts_on
 from jointdyn.data.trial import Trial
 from jointdyn.files import read_json
 from jointdyn.inference.diagnostics import Gate, summarise
 from jointdyn.shipped import shipped
+from jointdyn.simulation.trial import simulate_trial
 from jointdyn.study.load import load_study
 from jointdyn.study.schema import Study
 from jointdyn.study.variants import fits, override
@@ -29,6 +31,7 @@ PEERS = Path(__file__).parent / "peers"
 CORES = 2
 # This one has the priors of the Stan program.
 STUDIES = {"oak": PEERS.parents[1] / "tests/reference/oak.yaml"}
+STUDIES |= {name: PEERS.parent / f"{name}_study.yaml" for name in ("recurrent", "states")}
 CHANGES = {"ddi_vs_ddc": {"root_cd4.fixed": "time * drug", "event.covariates": "drug"}}
 STAN_WARMUP, STAN_DRAWS = 500, 1500
 
@@ -50,6 +53,10 @@ def case_study(case: str, seed: int) -> Study:
     if study.markers[-1].error == "skew_t":  # as in hiv_joint.stan
         study = override(study, {"priors.parameters.viral.nu": "gamma(2, 0.1)"})
     return override(study, {"seed": seed} | CHANGES.get(config, {}))
+
+
+def case_trial(study: Study) -> Trial:
+    return prepare(study, simulate_trial(study).tables if study.data.is_simulated else None)
 
 
 def _cached_in(folder: Path) -> dict[str, str]:
@@ -167,7 +174,8 @@ def _tables(trial: Trial) -> tuple[pd.DataFrame, pd.DataFrame]:
     subjects = pd.DataFrame(
         {"id": np.arange(len(trial)) + 1, "x": trial.covariates[column].cat.codes}
     )
-    subjects = subjects.assign(end=trial.events["lower"], died=trial.events["cause"])
+    if trial.events is not None:
+        subjects = subjects.assign(end=trial.events["lower"], died=trial.events["cause"])
     visits = pd.DataFrame({"id": rows["subject"] + 1, "time": rows["time"], "y": rows["value"]})
     return visits.merge(subjects), subjects
 
@@ -199,13 +207,28 @@ STAN_PROGRAMS = dict.fromkeys(("a5055", "actg315"), ("hiv_joint.stan", _hiv_inpu
 }
 
 
+def _long_form(study: Study, trial: Trial) -> pd.DataFrame:
+    """A row for each span at risk of each transition. A terminal cause has one from time 0."""
+    tables = []
+    for stratum, part in enumerate(parts_on(study.event, trial), start=1):
+        rows = part.transition.exposure(trial.episodes)
+        if part.transition.fills_gaps:
+            rows = rows.drop_duplicates("subject", keep="last").assign(start=0.0)
+        tables.append(rows[rows["start"] < rows["stop"]].assign(stratum=stratum))
+    rows = pd.concat(tables).sort_values(["subject", "stratum", "start"])
+    return rows.assign(id=rows["subject"] + 1, ended=rows["ended"].astype(int))
+
+
 def jmbayes2(case: str, seed: int) -> Timing:
     with tempfile.TemporaryDirectory() as folder:
-        tables = _tables(prepare(case_study(case, seed)))
-        for name, table in zip(("visits", "subjects"), tables, strict=True):
+        study = case_study(case, seed)
+        visits, subjects = _tables(trial := case_trial(study))
+        if trial.has_histories:
+            subjects = _long_form(study, trial).merge(subjects)
+        for name, table in {"visits": visits, "subjects": subjects}.items():
             table.to_csv(Path(folder, f"{name}.csv"), index=False)
-        started = perf_counter()
-        command = ["Rscript", PEERS / "jmbayes2.R", folder, str(seed), str(CORES)]
+        started, clock = perf_counter(), [study.event.clock] * bool(study.event.recurrent)
+        command = ["Rscript", PEERS / "jmbayes2.R", folder, str(seed), str(CORES), *clock]
         sampling, share = map(float, subprocess.check_output(command).split()[-2:])
         setup = perf_counter() - started - sampling
         table = pd.read_csv(Path(folder, "draws.csv"), index_col="chain")
@@ -218,5 +241,7 @@ if __name__ == "__main__":
     from jointdyn.inference.fit import fit_model
 
     chosen = case_study(sys.argv[1], int(sys.argv[2]))
-    fit = fit_model(chosen, prepare(chosen), sys.argv[1].split("/")[1], cores=CORES, compare=False)
+    fit = fit_model(
+        chosen, case_trial(chosen), sys.argv[1].split("/")[1], cores=CORES, compare=False
+    )
     print(json.dumps(fit.diagnostics))

@@ -15,6 +15,7 @@ event:
   association: [value(y)]
 simulation:
   subjects: 300
+  seed: 1
   changes: {event.baseline: weibull}
   covariates: {arm: {levels: {A: 1, B: 1}}}
   visits: {every: 0.5, jitter: 0.2}

@@ -47,7 +47,10 @@ DESIGN: dict[str, Any] = {
     "visits": {"times": [3, 7, 14, 28, 56, 84, 126, 168], "jitter": 0.2},
     "follow_up": 168,
     # Only a smooth baseline's knots are taken from these.
-    "parameters": {f"event{x}.baseline.log_hazard[0]": 0 for x in ("", ".a", ".b")},
+    "parameters": {
+        f"event{x}.baseline.log_hazard[0]": 0
+        for x in ("", ".a", ".b", ".well.a", ".well.b", ".a.b")
+    },
 }
 QUICK = {
     "sampler": {"warmup": 30, "draws": 40, "max_draws": 40, "restarts": 0},
@@ -68,14 +71,17 @@ LIMITS = ("lower_limit", "upper_limit")
 MOST_SECONDS = {True: 60, False: 600}  # by whether it is quick
 
 
-def simulated(case: Case, seed: int) -> tuple[dict[str, Any], pd.DataFrame]:
-    """A study and its table, drawn near the values that a fit would start from."""
+def simulated(case: Case, seed: int) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
+    """A study and its tables, drawn near the values that a fit would start from."""
     study, _ = study_of(case) or ({}, None)
     *others, y = study["markers"]
     unlimited = {key: value for key, value in y.items() if key not in LIMITS}
     if y.get("transform") == "sqrt":
         del unlimited["transform"]  # A simulated root may be negative.
-    design = DESIGN | ({"entry": "uniform(0, 40)"} if "entry" in study.get("event", {}) else {})
+    event = study.get("event", {})
+    design = DESIGN | ({"entry": "uniform(0, 40)"} if event and case["entry"] else {})
+    design |= {"transitions": {"well": ["a", "b"], "a": ["b"]}} if "state" in event else {}
+    design |= {"not_at_risk": "uniform(0, 10)"} if "recurrent" in event else {}
     source = study | {"markers": [*others, unlimited], "seed": seed, "simulation": design}
     simulator = Simulator(validate(source))
     population = Population(simulator.model)
@@ -83,7 +89,8 @@ def simulated(case: Case, seed: int) -> tuple[dict[str, Any], pd.DataFrame]:
     w = start + step * np.random.default_rng(seed).standard_normal(len(start))
     p = one_draw(population.values_at(w[None]), 0)
     p |= {key: p[key] / 4 for key in ("y.sigma", "y.delta") if key in p}
-    table = simulator.draw(p).visits
+    tables = simulator.draw(p).tables
+    table = tables["visits"]
     if y["mean"] == "one_compartment":
         table = table.assign(y=table["y"].mask(table["day"] == 0))  # It starts at exactly 0.
     if y.get("transform") == "sqrt":
@@ -93,17 +100,17 @@ def simulated(case: Case, seed: int) -> tuple[dict[str, Any], pd.DataFrame]:
         limit = values.quantile({"lower": 0.15, "upper": 0.85, "unreached": 0}[case["limit"]])
         y |= {key: limit - abs(limit) * (case["limit"] == "unreached") / 2, "at_limit": "measured"}
     del study["data"]["visits"]
-    return study, table
+    return study, tables | {"visits": table}
 
 
 def analysis(case: Case, seed: int, quick: bool, folder: Path) -> Iterator[tuple[str, str]]:
     """Each step's name when it ends, with whatever is wrong with its result."""
     for attempt in range(_MOST_TRIALS):
-        content, table = simulated(case, seed + 1000 * attempt)
+        content, tables = simulated(case, seed + 1000 * attempt)
         if quick:
             content |= {key: content.get(key, {}) | settings for key, settings in QUICK.items()}
         try:
-            checked = jointdyn.check(content, table)
+            checked = jointdyn.check(content, **tables)
             break
         except jointdyn.InputError:  # Such as too few events for a baseline's knots.
             if attempt == _MOST_TRIALS - 1:
@@ -129,6 +136,9 @@ def analysis(case: Case, seed: int, quick: bool, folder: Path) -> Iterator[tuple
 
     if study.approach != "joint":
         return  # Such a fit takes what it plugs in from the trial, and has no use beyond it.
+    if trial.has_histories:
+        return  # Predictions and contrasts need one event a subject.
+    table = tables["visits"]
     few = table[table["id"].isin(table["id"].unique()[:5])]
     found = jointdyn.predict(stored, few, landmark=56, horizon=56, draws=40 if quick else 400)
     yield "predict", _unless_finite(found.markers["q50"], found.event.get("q50", 0))

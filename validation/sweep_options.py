@@ -36,10 +36,14 @@ _NEEDS: dict[str, dict[str, Any]] = {
     "linear": {"fixed": "time + time:arm"},
     "biexponential": {"second_rate": "arm"},
 }
-_TIMES = {
+_TIMES: dict[str, dict[str, Any]] = {
     "exact": {"time": "end", "status": "died"},
     "interval": {"lower": "after", "upper": "by"},
-    "competing": {"time": "end", "causes": {"a": "by_a", "b": "by_b"}},
+    "competing": (_CAUSES := {"time": "end", "causes": {"a": "by_a", "b": "by_b"}}),
+    "competing interval": _CAUSES | {"start": "since", "lower": "after"},
+    "recurrent": _CAUSES | {"start": "since", "recurrent": ["a"]},
+    "states": _CAUSES | {"start": "since", "state": "state"},
+    "states between visits": _CAUSES | {"start": "since", "state": "state", "lower": "after"},
 }
 
 
@@ -61,6 +65,7 @@ OPTIONS: dict[str, list[Any]] = {
     "y.log_sigma": ["1", "arm + time"],
     "limit": [None, "lower", "upper", "unreached"],
     "times": [*_TIMES, None],
+    "event.clock": ["calendar", "gap"],
     "entry": [False, True],
     "association": ["effect", "family effect", "whole effect", "value", "slope", "area", None],
     "second marker": [None, "independent", "correlated", "joint", "naive", "two_step"],
@@ -104,7 +109,7 @@ def study_of(case: Case) -> tuple[dict[str, Any], Case] | None:
         if (terms := _association(case["association"], marker)) is None:
             return None
         event["association"] = terms + ["z.Intercept"] * (second == "correlated")
-        event |= {"entry": "entered"} if case["entry"] else {}
+        event |= {"entry": "entered"} if case["entry"] and "start" not in event else {}
         if event["model"] == "general_hazard" and not event["tie_scales"]:
             event |= {"covariates": "arm", "time_scale_covariates": "x"}
         unused = Event.model_validate(event).idle_keys()

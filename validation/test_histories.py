@@ -9,7 +9,7 @@ from agreement import REFERENCE
 import jointdyn
 from jointdyn.shipped import shipped
 
-# Estimate and standard error, from the tutorial of R's mstate (model c1), and JMstateModel's example.
+# Estimates and standard errors of mstate's tutorial (model c1), and of JMstateModel's example.
 EBMT3 = {
     "start.recovery.tcd[TCD]": (0.429, 0.080),
     "start.failure.tcd[TCD]": (0.297, 0.150),
