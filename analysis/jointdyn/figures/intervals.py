@@ -9,8 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from jointdyn.assessment.tables import stack
-from jointdyn.assessment.wording import NO_VERDICT, RATIOS, finding_name, measure_name
+from jointdyn.assessment.wording import NO_VERDICT, OWN_UNITS, RATIOS, finding_name, measure_name
 from jointdyn.figures.sheet import BLUE, GREEN, GREY, INK, RED, Sheet, legend, wrapped
+from jointdyn.study.labels import capital
 
 ROW_INCHES = 0.21
 
@@ -20,6 +21,8 @@ def findings_across_fits(
 ) -> None:
     """`status` lists every fit, so that one that failed keeps its line."""
     labels = {row.fit: fit_line(row.fit, row.status) for row in status.itertuples()}
+    if list(labels.values()) == ["main"]:  # The only fit needs no name.
+        labels = {"main": ""}
     _forest(sheet, "forest", findings.assign(line=findings["fit"]), labels, primary, status)
 
 
@@ -63,10 +66,10 @@ def _forest(
             )
         if first["scale"] in RATIOS:
             ratio_axis(axes)
-        measure = measure_name(first["scale"])
+        title, measure = finding_name(sheet.study, first), measure_name(first["scale"])
         axes.set(
-            title=wrapped(finding_name(sheet.study, first), 38),
-            xlabel=measure[0].upper() + measure[1:],
+            title=wrapped(title if first["scale"] == OWN_UNITS else capital(title), 38),
+            xlabel=capital(measure),
         )
     name_lines(panels, list(labels.values()), place.get(main))
     legend(figure)

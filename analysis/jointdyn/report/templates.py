@@ -17,7 +17,7 @@ from jointdyn.study.labels import capital
 _SUFFIX = ".html.jinja"
 _LINE_BREAK = re.compile(r" *\n\s*")
 _BLOCK = re.compile(r" (?=<(?:p|ul|li|h\d|figure|details|tr)\b)")
-_NUMERIC = re.compile(r"[<>\N{MINUS SIGN}∞ ]*[\d∞][^a-df-z]*(to [^a-df-z]*)?")
+_NUMERIC = re.compile(r"(ratio )?[<>\N{MINUS SIGN}∞ ]*[\d∞][^a-df-z]*(to [^a-df-z]*)?")
 
 
 class Macros:

@@ -121,10 +121,13 @@ def interval(row: Mapping[str, Any], digits: int = 3, prefix: str = "") -> str:
     return intervals([row], digits, prefix)[0]
 
 
-def intervals(rows: Iterable[Mapping[str, Any]], digits: int = 3, prefix: str = "") -> list[str]:
-    """A table's column."""
+def intervals(
+    rows: Iterable[Mapping[str, Any]], digits: int = 3, prefix: str = "", most: int | None = None
+) -> list[str]:
+    """A table's column. Probabilities, say, need no more than `most` decimals."""
     lines = [[float(row[prefix + key]) for key in ("q50", "q2.5", "q97.5")] for row in rows]
-    places = _shared([_interval_places(*line, digits) for line in lines])
+    places = [_interval_places(*line, digits) for line in lines]
+    places = _shared([min(most if n is None else n, most) for n in places] if most else places)
     return [
         "{} ({} to {})".format(*(number(x, digits) if n is None else fixed(x, n) for x in line))
         for line, n in zip(lines, places, strict=True)
@@ -139,7 +142,7 @@ def _interval_places(middle: float, lower: float, upper: float, digits: int) -> 
     width = upper - lower if _is_plain(upper - lower) else max(sizes) / 10
     places = max(min(_places(max(sizes), digits), 2), _places(width, digits - 1))
     if lower > 0:
-        places = max(places, min(_places(lower, 1), places + 3))
+        places = max(places, min(_places(lower, 1), places + 2))
     return places
 
 

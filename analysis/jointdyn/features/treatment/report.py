@@ -16,6 +16,7 @@ from jointdyn.features.treatment.section import (
     EVENT,
     HAZARD_RATIO,
     MEDIAN_TIME,
+    RESTRICTED_MEAN,
     figure_name,
     names_column,
     part_of,
@@ -126,7 +127,9 @@ def cells(table: pd.DataFrame, prefix: str = "") -> pd.Series:
             found[rows.index] = [_median(row, prefix) for row in rows.to_dict("records")]
         elif not (prefix in ("arm_", "reference_") and str(quantity).startswith(HAZARD_RATIO)):
             rows = rows.dropna(subset=f"{prefix}q50")
-            found[rows.index] = text.intervals(rows.to_dict("records"), prefix=prefix)  # type: ignore[arg-type]
+            is_sized = split(str(quantity))[0] in ("mean", "median", RESTRICTED_MEAN, HAZARD_RATIO)
+            records: list[Any] = rows.to_dict("records")
+            found[rows.index] = text.intervals(records, prefix=prefix, most=None if is_sized else 3)
     return found
 
 
