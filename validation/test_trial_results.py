@@ -1,11 +1,12 @@
 """Hazard ratios against Cox's in real trials; and coverage, in trials that NumPy alone draws."""
 
 import os
+from functools import cache
 
 import numpy as np
 import pandas as pd
 import pytest
-from designs import shipped_study
+from designs import linear_study, shipped_study, stated_fit
 from scipy import optimize, stats
 
 import jointdyn
@@ -82,6 +83,7 @@ def draw(rng, size, in_event, in_marker, shift=0.0):
         return level, slope, dropout, np.log((1 + rate * needed / start).clip(0)) / rate
 
 
+@cache
 def large_trial(size=1_000_000):
     def arm(*switches):
         return draw(np.random.default_rng(0), size, *switches)
@@ -124,15 +126,35 @@ def estimates(seed, size=200):
     }
     fit = jointdyn.fit(study, visits, subjects, cores=1, compare=False)
     found = jointdyn.contrasts(fit, jointdyn.check(study, visits, subjects).trial, **section)
+    return chosen(found)
+
+
+def chosen(found):
+    """In the order of `large_trial`."""
     rows = [
         found.table.query("primary"),
         found.arms.query("quantity == 'median_time' and arm == 'control'"),
         found.mediation.query("quantity == 'hazard_ratio'"),
         found.mediation.query("quantity == 'survival' and path == 'indirect'"),
-        found.tipping.query("shift > 0"),
+        *([found.tipping.query("shift > 0")] if len(found.tipping) else []),
     ]
     table = pd.concat([x[["q2.5", "q50", "q97.5", "converged"]] for x in rows], ignore_index=True)
     return table.assign(flagged=rows[0]["p_check"].item() < 0.01)
+
+
+def test_at_the_true_parameters_each_path_is_the_large_trials():
+    event = {"model": "proportional_hazards", "covariates": "arm", "association": ["value(y)"]}
+    stated = {"event.Intercept": -2.2, "event.baseline.log_shape": 0, "event.value(y)": 0.8}
+    stated |= {"event.arm[new]": -0.3, "y.time:arm[new]": -0.25, "y.corr(Intercept, time)": 0}
+    arms = {"arm": {"levels": {"control": 1, "new": 1}}}
+    made = jointdyn.simulate(
+        linear_study(event, stated, {"fixed": "time + time:arm"}, covariates=arms)
+    )
+    section = {"column": "arm", "reference": "control", "times": [END], "mediation": True}
+    found = jointdyn.contrasts(stated_fit(made, draws=40), made.trial, **section)
+    ours, truth = chosen(found)["q50"], [*large_trial().values()][:5]
+    print(ours.round(4).to_list(), np.round(truth, 4))
+    assert ours.to_list() == pytest.approx(truth, rel=0.01)
 
 
 def test_the_intervals_cover_the_large_trials_values():

@@ -34,6 +34,7 @@ def fit_of(made, *others):
     """With each subject's true effects."""
     effects = np.stack([made.effects.loc[made.trial.ids].to_numpy().T] * 4)
     coords = {"chain": ("sample", np.arange(4)), "draw": ("sample", np.zeros(4, int))}
+    coords["subject"] = made.trial.ids
     subjects = xr.Dataset({"effects": (("sample", "effect", "subject"), effects)}, coords)
     return replace(stated_fit(made, *others, draws=16), subjects=subjects)
 
@@ -151,8 +152,10 @@ def test_the_observed_values_are_the_trials_and_no_ones_own():
     values = rows["value"][new[rows["subject"]]]
     seen = found.observed.set_index(["arm", "time"]).loc["new", 2]
     assert seen[["subjects", "observed", "se"]].to_list() == pytest.approx(
-        [len(values), values.mean(), values.sem()]
+        [len(values), values.mean(), values.sem()], abs=values.sem() / 6
     )
+    assert seen["observed"] != pytest.approx(values.mean(), abs=1e-6)
+    assert seen["fitted"] == pytest.approx(0, abs=1e-3), "the true course"
     few = contrast(exponential(subjects=10), times=[4])
     assert 0 < len(few.observed) < 18
     assert few.observed["subjects"].min() >= 5
@@ -221,7 +224,7 @@ def test_the_tables_figures_and_report(tmp_path):
     assert "<i>" not in page
     assert "support no conclusion" in treatment.headline()
     assert "No term of the model crosses the arm with age &gt; 0" in page
-    assert "none, by assumption" in page
+    assert "§ By assumption" in page
 
     table = pd.read_csv(path := tmp_path / "tables" / "treatment.csv")
     assert len(table) == len(table.drop_duplicates(["quantity", "time", "contrast"])) == 32
@@ -231,7 +234,7 @@ def test_the_tables_figures_and_report(tmp_path):
     words = sections().headline()
     assert "The hazard ratio of death up to year 2, for new against control, is 0.5" in words
     assert "beyond the margin of 0.800 it is &gt; 0.999" in words
-    assert "comes to include 1 if y is shifted after dropout by" in words
+    assert "comes to include 1 if y is shifted after dropout by about" in words
     assert "under the limit" not in words, "nobody asked for it"
     assert "‡" not in words
     assert "Probability of y under the limit ‡" in sections().section()

@@ -112,6 +112,10 @@ def _means(axes: Axes, seen: pd.DataFrame, at: int, nudge: float) -> None:
         seen["time"] + nudge, seen["observed"], errors, color=_colour(at), elinewidth=0.7, **look
     )
     axes.plot([], [], color=GREY, label="Observed", **look)
+    if seen["fitted"].notna().any():
+        look |= {"marker": "x", "ms": 4, "mew": 0.9}
+        axes.plot(seen["time"] + nudge, seen["fitted"], color=_colour(at), **look)
+        axes.plot([], [], color=GREY, label="Fitted to the same subjects", **look)
 
 
 def _effect_axis(axes: Axes, study: Study, stated: pd.DataFrame) -> None:

@@ -16,6 +16,7 @@ from jointdyn.features.treatment.contrasts import Averages
 from jointdyn.features.treatment.section import is_ratio, names_column, part_of
 from jointdyn.features.treatment.tables import at_primary_time, series
 from jointdyn.features.treatment.wording import log_base
+from jointdyn.inference.diagnostics import bands
 from jointdyn.inference.stored import Fit
 from jointdyn.model.tensors import Array
 from jointdyn.study.findings import Findings
@@ -45,6 +46,8 @@ class Effect(Finding):
         negligible = math.log(margin) if is_ratio(quantity) else factor * margin
         row = {key: getattr(self, key) for key in ("parameter", "outcome", "term", "scale")}
         row |= judge(draws, negligible, rule, None if weights is None else weights[:, :: own.step])
+        if weights is None:  # Even weights can round to the next draw.
+            row |= bands(draws.ravel())
         return row if own.converged else row | {"verdict": NO_VERDICT, "between": ""}
 
 

@@ -11,12 +11,12 @@ from jointdyn.data.coarse import CROWD
 from jointdyn.data.trial import Scaling, Trial
 from jointdyn.features.treatment.arms import Arm
 from jointdyn.features.treatment.event_curves import events_and_risk
-from jointdyn.features.treatment.standardise import detection_limit
+from jointdyn.features.treatment.standardise import MarkerValues
 from jointdyn.features.treatment.validation import average_of
-from jointdyn.model.tensors import Array
+from jointdyn.model.tensors import Array, Arrays, as_arrays
 
 _PERIODS, _CHECKED_PERIODS = 24, 3
-_MOST_CENSORED = 0.1
+_MOST_CENSORED, _FITTED_DRAWS = 0.1, 100
 
 
 def _ends(events: pd.DataFrame) -> Array:
@@ -82,41 +82,65 @@ def event_check(events: pd.DataFrame, arms: list[Arm], grid: Array, curves: Arra
 
 
 def marker_means(fitted: Fitted, arms: list[Arm], end: float) -> pd.DataFrame:
-    """Among those who were measured near each round time, with a subject counted once."""
+    """Among those measured near each round time: what was `observed`, and `fitted` to them."""
     trial, step, tables = fitted.trial, round_step(end / _PERIODS), []
     arm_of = np.array([arm.members for arm in arms]).argmax(axis=0)
-    for name, marker in fitted.model.markers.items():
+    for name in fitted.model.markers:
         rows = trial.measurements[name]
         rows = rows.assign(arm=arm_of[rows["subject"]], period=np.floor(rows["time"] / step + 0.5))
-        rows = rows[rows["time"].between(-step / 2, end + step / 2)]
-        value, kinds = rows["value"].to_numpy(), marker.family.kinds(rows["value"].to_numpy())
-        scaling = trial.scalings.get(name, Scaling())
-        columns = {average_of(marker.curve.marker): scaling.centre + scaling.scale * value}
-        columns |= {
-            f"{kind}({name})": kinds[words] for kind, words in marker.family.share_words.items()
-        }
-        if (limit := detection_limit(trial, name)) is not None:
-            columns[f"below_limit({name})"] = ((rows["censoring"] < 0) | (value < limit)).to_numpy()
-        for at, (quantity, column) in enumerate(columns.items()):
-            own = rows.assign(value=1.0 * column, censored=(rows["censoring"] != 0) & (at == 0))
-            own = own.dropna(subset="value").groupby(["arm", "period", "subject"])
-            cells = own[["time", "value", "censored"]].mean().groupby(["arm", "period"])
-            is_median = quantity.startswith("median(")
-            table = cells.agg(
-                time=("time", "mean"),
-                subjects=("value", "size"),
-                observed=("value", _middle if is_median else "mean"),
-                se=("value", "sem"),
-                censored=("censored", "mean"),
-            ).reset_index()
-            table = table[(table["subjects"] >= CROWD) & (table.pop("censored") <= _MOST_CENSORED)]
-            table = table.drop(columns="period").assign(
-                arm=[arms[place].label for place in table["arm"]],
-                se=np.nan if is_median else table["se"],
-            )
+        if not len(rows := rows[rows["time"].between(-step / 2, end + step / 2)]):
+            continue
+        marker = MarkerValues(fitted.evaluator, trial, name)
+        expected = _fitted_values(fitted, marker, rows)
+        for at, (quantity, values) in enumerate(_observed_values(trial, marker, rows).items()):
+            own = rows.assign(value=1.0 * values, fitted=expected.get(quantity, np.nan))
+            own["censored"] = (rows["censoring"] != 0) & (at == 0)
+            table = _cells(own, step, is_median=quantity.startswith("median("))
             table.insert(0, "quantity", quantity)
-            tables.append(table)
+            tables.append(table.assign(arm=[arms[place].label for place in table["arm"]]))
     return stack(tables)
+
+
+def _observed_values(trial: Trial, marker: MarkerValues, rows: pd.DataFrame) -> Arrays:
+    """Of each quantity at each row. The marker's own value comes first."""
+    name, family, value = marker.name, marker.marker.family, rows["value"].to_numpy()
+    scaling, kinds = trial.scalings.get(name, Scaling()), family.kinds(value)
+    found = {average_of(marker.marker.curve.marker): scaling.centre + scaling.scale * value}
+    found |= {f"{kind}({name})": kinds[words] for kind, words in family.share_words.items()}
+    if marker.limit is not None:
+        found[f"below_limit({name})"] = (rows["censoring"].to_numpy() < 0) | (value < marker.limit)
+    return found
+
+
+def _fitted_values(fitted: Fitted, marker: MarkerValues, rows: pd.DataFrame) -> Arrays:
+    """Given each subject's own effects, which a shared fit does not have."""
+    if fitted.fit.subjects is None or "effects" not in fitted.fit.subjects:
+        return {}
+    if not np.array_equal(fitted.fit.subjects.get("subject", ()), fitted.trial.ids):
+        return {}
+    design = as_arrays(marker.marker.design(marker.marker.rows_of(fitted.trial.covariates, rows)))
+    draws = [marker.by_row(*draw, design) for draw in fitted.with_effects(len(rows), _FITTED_DRAWS)]
+    return {name: np.mean([draw[name] for draw in draws], axis=0) for name in draws[0]}
+
+
+def _cells(rows: pd.DataFrame, step: float, is_median: bool) -> pd.DataFrame:
+    """A subject counts once. Exact means of nearly the same subjects would give one's value."""
+    each = rows.dropna(subset="value").groupby(["arm", "period", "subject"])
+    cells = each[["time", "value", "fitted", "censored"]].mean().groupby(["arm", "period"])
+    average = _middle if is_median else "mean"
+    table = cells.agg(
+        time=("time", "mean"),
+        subjects=("value", "size"),
+        observed=("value", average),
+        se=("value", "sem"),
+        fitted=("fitted", average),
+        censored=("censored", "mean"),
+    ).reset_index()
+    table = table[(table["subjects"] >= CROWD) & (table.pop("censored") <= _MOST_CENSORED)]
+    grain = table["se"].map(lambda se: round_step(se / 8) if se > 1e-12 else 1e-12)
+    coarse = {key: (table[key] / grain).round() * grain for key in ("observed", "se", "fitted")}
+    table = table.assign(time=(4 * table["time"] / step).round() * step / 4, **coarse)
+    return table.drop(columns="period").assign(se=np.nan if is_median else table["se"])
 
 
 def _middle(values: pd.Series) -> float:

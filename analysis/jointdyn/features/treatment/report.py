@@ -134,13 +134,18 @@ def cells(table: pd.DataFrame, prefix: str = "") -> pd.Series:
 
 
 def _median(row: Mapping[Any, Any], prefix: str) -> str:
-    values = np.array([row[prefix + key] for key in ("q50", "q2.5", "q97.5")])
-    unknown = "not reached" if prefix else "unknown"
-    if not np.isfinite(values).any():
-        return unknown
+    """An arm's may only be known to be over the horizon, and a difference only on one side."""
+    middle, lower, upper = values = [row[prefix + key] for key in ("q50", "q2.5", "q97.5")]
     places = max(2 - int(np.floor(np.log10(row["horizon"]))), 0)
-    words = (text.fixed(x, places) if np.isfinite(x) else unknown for x in values)
-    return "{} ({} to {})".format(*words)
+    beyond = f"> {row['horizon']:g}"
+    words = [text.fixed(x, places) if np.isfinite(x) or not prefix else beyond for x in values]
+    if prefix and np.isinf(lower):
+        return beyond
+    if not np.isnan(middle):
+        return "{} ({} to {})".format(*words)
+    if np.isfinite(lower) != np.isfinite(upper):
+        return f"> {words[1]}" if np.isfinite(lower) else f"< {words[2]}"
+    return f"{words[1]} to {words[2]}" if np.isfinite(lower) else text.BLANK
 
 
 def columns_of(subgroup: str) -> list[str]:

@@ -51,6 +51,10 @@ class MarkerValues:
 
     def __call__(self, p: Arrays, effects: Array, design: Tree) -> Arrays:
         """By subject and time."""
+        found = self.by_row(p, effects, design)
+        return {name: x.reshape(effects.shape[1], -1) for name, x in found.items()}
+
+    def by_row(self, p: Arrays, effects: Array, design: Tree) -> Arrays:
         law = self.evaluator.measurements(self.name, p, effects, design)
         scaling, shares = self.evaluator.model.scalings.get(self.name, Scaling()), law.shares()
         if self.cdf:
@@ -59,8 +63,7 @@ class MarkerValues:
         found = {
             average_of(self.marker.curve.marker): scaling.centre + scaling.scale * law.expected()
         }
-        found |= {f"{kind}({self.name})": share for kind, share in shares.items()}
-        return {name: x.reshape(effects.shape[1], -1) for name, x in found.items()}
+        return found | {f"{kind}({self.name})": share for kind, share in shares.items()}
 
 
 class Standardiser:
