@@ -120,7 +120,13 @@ report.from_parts("estimates")
 # ### The event
 
 # %%
-estimates.ratios()
+estimates.ratios() + estimates.ratios_over_time()
+
+# %% [markdown] tags=["folded"]
+# ### Centres
+
+# %%
+estimates.centres()
 
 # %% [markdown] tags=["folded"]
 # ### The baseline

@@ -12,6 +12,7 @@ from manual import blocks, page
 
 import jointdyn
 from jointdyn.cli.app import main
+from jointdyn.study.load import load_study
 from jointdyn.study.parts import Event, Marker, Priors
 from jointdyn.study.schema import Comparison, Sampler, Study
 from jointdyn.study.source import Data, Rules
@@ -69,9 +70,14 @@ def test_the_adam_example(tmp_path):
     assert trial.measurements["albumin"]["value"].tolist() == list(range(16))
 
 
-@pytest.mark.parametrize("keys", re.findall(r"\| `(\{.*?\})`", page("from-jmbayes2.md")))
+@pytest.mark.parametrize("keys", re.findall(r"`(\{.*?\})`", page("from-jmbayes2.md")))
 def test_each_translation_from_r_passes_the_check(public_study, keys):
     public_study("pbc")
     study, changes = yaml.safe_load(blocks("from-jmbayes2.md", "yaml")[0]), yaml.safe_load(keys)
     variants = changes.get("variants", {"row": {"changed": changes}})
     assert len(jointdyn.check(study | {"variants": variants}).trial) == 312
+
+
+@pytest.mark.parametrize("text", blocks("from-jmbayes2.md", "yaml"))
+def test_each_study_for_users_of_r_is_valid(text):
+    assert fits(load_study(yaml.safe_load(text)))

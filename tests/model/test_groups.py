@@ -109,6 +109,7 @@ def test_the_sampler_moves_sums_of_effects_and_leaves_the_density_alone(centred)
         ({"strata": "arm"}, {}, "already hold 'arm[b]'"),
         ({"strata": "arm + stage"}, {}, "a list of different ones"),
         (FAILURE | {"law": "dirichlet_process", "strata": "stage"}, {}, "one mixture"),
+        ({"covariates": "(1 | age)"}, {}, "subjects' own"),
         ({"covariates": "arm * (age + (1 | centre))"}, {}, "cannot be crossed"),
         ({"covariates": "(arm | centre)"}, {}, "an intercept each"),
         ({}, {"random": "time + (1 | centre)"}, "an intercept each"),

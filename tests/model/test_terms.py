@@ -17,7 +17,7 @@ from jointdyn.model.regression import Rows
 from jointdyn.report.equations import Block
 from jointdyn.simulation.truth import restated
 from jointdyn.study.approach import modelled_event
-from jointdyn.study.association import TRANSFORMS
+from jointdyn.study.association import TRANSFORMS, Association, Link, read_term
 from jointdyn.study.validation import unsupported
 
 BENT = {"fixed": "time + I(time ** 2) + I((time - 1.5) * (time > 1.5))"}
@@ -134,6 +134,22 @@ def test_default_priors_depend_on_no_unit_or_origin(terms):
     np.testing.assert_allclose(*found, atol=0.06)
 
 
+@pytest.mark.parametrize(
+    "event",
+    [
+        {"baseline": "piecewise", "covariates": "age + age:ns(time, df=2)"},
+        {"covariates": "age * I(time > 1)", "association": ["value(y)", "value(y):I(time > 1)"]},
+        {"baseline": "spline", "association": ["value(y)", "value(y):time"]},
+    ],
+)
+def test_a_coefficient_that_varies_with_time_depends_on_no_origin(event):
+    trial = toy_trial()
+    older = trial.covariates.assign(age=trial.covariates["age"] + 900)
+    trials = trial, replace(moved(trial, 3000, 1), covariates=older)
+    found = (Toy(toy_study(HAZARD | event), each).log_likelihoods()[1] for each in trials)
+    np.testing.assert_allclose(*found, atol=0.06)
+
+
 def test_every_transform_compiles():
     terms = [f"{name}(value(y))" for name in TRANSFORMS] + ["value(y) ** 0.5:slope(y) ** 2:arm"]
     toy = Toy(toy_study(HAZARD | {"association": terms}))
@@ -170,6 +186,11 @@ def test_an_effect_with_a_colon_in_its_name_is_no_product():
     study = toy_study(HAZARD | {"association": ["y.time:age"]}, {"random": "time + time:age"})
     assert not design_problems(study, toy_trial())
     assert Toy(study).model.causes[0].depends_on == ["y.time:age"]
+    marker = {"outcome": "two_part", "zero_random": "time"}
+    study = toy_study(HAZARD | {"association": ["y.logit_zero:time:arm"]}, marker)
+    assert read_term(study.event.terms[0]) == Association(
+        (Link("effect", "y", "logit_zero:time"),), "arm"
+    )
 
 
 def test_a_separate_fit_drops_every_form():

@@ -9,6 +9,7 @@ from jointdyn.assessment.draws import Fitted
 from jointdyn.assessment.events import survival_table
 from jointdyn.assessment.findings import findings_table
 from jointdyn.assessment.markers import marker_tables
+from jointdyn.assessment.over_time import ratios_over_time
 from jointdyn.assessment.parameters import identification_table, ranks_table, ratios_table
 from jointdyn.assessment.tables import labelled, stack, write_table
 from jointdyn.assessment.visual import visual_table
@@ -32,6 +33,7 @@ def check_fit(study: Study, name: str, fitted: Fitted) -> dict[str, pd.DataFrame
         if fitted.has_event_curves:
             groups.append({"survival": survival_table(fitted, rng)})
         groups.append({"ratios": ratios_table(fit), "identification": identification_table(fit)})
+        groups.append({"ratios_over_time": ratios_over_time(fitted)})
     groups += [part.tables(fitted, rng) for part in fit.model.every_part]
     groups.append({"visual": visual_table(study, fitted, rng)})
     keys = dict.fromkeys(key for group in groups for key in group)

@@ -16,7 +16,7 @@ from jointdyn.study.variants import course_fits, fits
 
 _GATHERED = (
     *("findings", "ratios", "rates", "curve_parameters"),
-    *("identification", "mixture", "statistics"),
+    *("identification", "mixture", "statistics", "ratios_over_time", "centres"),
 )
 _GATE = ("max_r_hat", "min_ess_bulk", "min_ess_tail", "divergences")
 

@@ -109,7 +109,7 @@ class Fitted:
         )
 
         def average(path: str, leaf: Array) -> Array:
-            if path.endswith(":subject") and leaf.dtype.kind == "i":
+            if path.endswith((":subject", ":centre")) and leaf.dtype.kind == "i":
                 return np.zeros(len(times), int)
             return leaf.reshape(*leaf.shape[:-1], len(subjects), len(times)).mean(axis=-2)
 

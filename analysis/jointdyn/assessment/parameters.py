@@ -40,7 +40,7 @@ def ratios_table(fit: Fit) -> pd.DataFrame:
                     change: dict[str, Any] = {"per": 1.0, "change": "1 SD"}
                 else:
                     named = feature.label if feature else term
-                    change = _change(fit.model, named, feature, covariates.columns)
+                    change = change_of(fit.model, named, feature, covariates.columns)
                 draws = change["per"] * fit.draws(parameter).ravel()
                 about = {"parameter": parameter, "cause": cause.name, "term": term, "scale": scale}
                 about |= {"kind": "association" if feature else "covariate", "per": 1.0}
@@ -50,7 +50,7 @@ def ratios_table(fit: Fit) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def _change(
+def change_of(
     model: JointModel, term: str, feature: Feature | None, columns: Columns
 ) -> dict[str, Any]:
     """A doubling, a level against the reference, or a round rise in the term's own units."""

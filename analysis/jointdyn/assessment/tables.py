@@ -14,7 +14,7 @@ from jointdyn.study.schema import Study
 # These hold names, however much one may look like a number.
 _LABELS = (
     *("fit", "scenario", "marker", "part", "cause", "id", "parameter", "term"),
-    *("arm", "level", "against", "data", "design", "true_fit"),
+    *("arm", "level", "against", "data", "design", "true_fit", "against", "stratum", "centre"),
 )
 
 

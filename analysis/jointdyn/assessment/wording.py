@@ -8,7 +8,7 @@ from typing import Any
 
 from jointdyn.errors import InputError
 from jointdyn.features.treatment.wording import effect_name
-from jointdyn.study.association import Link, Transform, split_term
+from jointdyn.study.association import Link, Transform, split_term, with_effect_quoted
 from jointdyn.study.schema import Study
 from jointdyn.study.source import DAYS_IN
 
@@ -60,7 +60,7 @@ def term_name(study: Study, term: str) -> str:
 def _parts(study: Study, term: str) -> tuple[tuple[Link, ...], str]:
     """A marker or a covariate has no links, even if its name holds a dot."""
     try:
-        links, column = split_term(term)
+        links, column = split_term(with_effect_quoted(term, study.markers))
     except InputError:
         return (), term
     is_known = {link.marker for link in links} <= {marker.name for marker in study.markers}
@@ -146,6 +146,20 @@ def amount(study: Study, term: str, size: str) -> str:
     if units.scale == "identity":
         return f"{size} {study.labels.unit(units.marker)}".strip() + speed
     return f"{size}{speed} on the {units.scale.replace('sqrt', 'square-root')} scale"
+
+
+def comparison_name(study: Study, ratio: Mapping[str, Any] | Any) -> str:
+    """What a row of ratios compares: "for a doubling" or "against placebo"."""
+    term, change = ratio["term"], ratio.get("change")
+    if change == "level":
+        return f"against {study.labels.level(term.partition('[')[0].strip('`'), ratio['against'])}"
+    if change == "rise":
+        return f"for a rise of {amount(study, term, format(ratio['rise'], '.12g'))}"
+    if change == "doubling":
+        return "for a doubling"
+    if ratio["kind"] == "association" and ratio["scale"] == "time":
+        return "for a rise of 1 SD"
+    return f"for a rise of {ratio['per']:.12g} as modelled"
 
 
 def finding_name(study: Study, finding: Mapping[str, Any] | Any) -> str:

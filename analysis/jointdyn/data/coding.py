@@ -3,6 +3,7 @@
 import ast
 import itertools
 import math
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -126,6 +127,13 @@ class Coding:
                 case ast.Call(args=[Name(), *_]) if options_of(node).get("degree") == 1:
                     found += self.variables.learnt(node)["knots"][1:-1]
         return sorted({float(x) for x in found if isinstance(x, int | float) and x > 0})
+
+    def is_of_time(self, name: str) -> bool:
+        """Whether a column is a function of time alone."""
+        nodes = read_formula(self.formula).variables.items()
+        own = [text for text, node in nodes if variables(node) == ["time"]]
+        pattern = rf"({'|'.join(map(re.escape, ['time', *own]))})(\[[^\]]*\])?"
+        return bool(re.fullmatch(rf"{pattern}(:{pattern})*", name))
 
     def matrix(self, table: pd.DataFrame) -> Floats:
         matrix = np.ones((len(table), len(self.names)))

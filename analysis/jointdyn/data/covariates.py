@@ -20,6 +20,10 @@ from jointdyn.study.messages import listing, nearest
 Kinds = Mapping[str, Sequence[str] | None]
 
 
+class Open(list[str]):
+    """Levels that new data may add to."""
+
+
 def read_covariates(
     records: Records, names: list[str], time: Values, kinds: Kinds, spans: pd.DataFrame | None
 ) -> tuple[pd.DataFrame, dict[str, Series]]:
@@ -40,6 +44,9 @@ def read_covariates(
         table = records.visits if at_visits else _table_of(records, name)
         column = table.column(name, "a covariate")
         levels = kinds[name] if name in kinds else _stated(records, name) or _levels(column)
+        if isinstance(levels, Open):
+            unknown = np.isnan(level_places(column, levels)) & (column.codes >= 0)
+            levels = [*levels, *_labels(column).iloc[np.unique(column.codes[unknown])]]
         values = Values(
             _numbers(column) if levels is None else _codes(column, levels), column.spoiled
         )

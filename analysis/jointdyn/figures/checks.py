@@ -1,14 +1,19 @@
 """Figures that check a fit: its event curves and baselines, its chains, and its priors."""
 
+from itertools import cycle
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from jointdyn.assessment.tables import stack
+from jointdyn.assessment.wording import comparison_name, term_name
 from jointdyn.figures.scales import marker_axis
 from jointdyn.figures.sheet import (
     BLUE,
     COLOURS,
+    GREY,
     INK,
     Sheet,
     band,
@@ -54,10 +59,32 @@ def survival(sheet: Sheet, table: pd.DataFrame) -> None:
 def baseline_hazards(sheet: Sheet, table: pd.DataFrame) -> None:
     figure, panels, groups = _by_fit_and_cause(sheet, table, sharey=False)
     for axes, rows in zip(panels, groups, strict=True):
-        band(axes, rows["time"], rows)
+        strata = rows.groupby(rows.get("stratum", rows["cause"] * 0).fillna(""), sort=False)
+        for (stratum, own), colour in zip(strata, cycle(COLOURS)):
+            band(axes, own["time"], own, colour, sheet.study.labels.term(str(stratum)) or None)
         axes.set_ylim(bottom=0)
+    if "stratum" in table:
+        legend(figure)
     figure.supylabel(f"Baseline hazard (per {sheet.study.data.time_unit})")
     sheet.save("baseline_hazards", figure, table)
+
+
+def ratios_over_time(sheet: Sheet, table: pd.DataFrame) -> None:
+    study, curves = sheet.study, table.groupby(["cause", "term"], sort=False)
+    figure, panels = sheet.panels(len(curves), 2, 2.8, sharex=True)
+    for axes, (_, rows) in zip(panels, curves, strict=True):
+        axes.axhline(1, color=GREY, linewidth=0.8)
+        band(axes, rows["time"], rows)
+        row = rows.iloc[0]
+        cause = f"{study.labels.event(row['cause'])}: " * (table["cause"].nunique() > 1)
+        words = f"{cause}{term_name(study, row['term'])}, {comparison_name(study, row)}"
+        axes.set(title=wrapped(capital(words), 55), yscale="log")
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5), numticks=12))
+        axes.yaxis.set_major_formatter("{x:g}")
+        axes.yaxis.set_minor_formatter(NullFormatter())
+    figure.supylabel("Hazard ratio")
+    figure.supxlabel(time_label(study))
+    sheet.save("ratios_over_time", figure, table)
 
 
 def _by_fit_and_cause(sheet: Sheet, table: pd.DataFrame, sharey: bool) -> tuple:

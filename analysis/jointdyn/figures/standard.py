@@ -9,7 +9,13 @@ import pandas as pd
 from jointdyn.assessment.tables import gather, read_table, stack
 from jointdyn.assessment.wording import shown_fit
 from jointdyn.figures import intervals, markers, parts
-from jointdyn.figures.checks import baseline_hazards, prior_predictions, rank_plots, survival
+from jointdyn.figures.checks import (
+    baseline_hazards,
+    prior_predictions,
+    rank_plots,
+    ratios_over_time,
+    survival,
+)
 from jointdyn.figures.sheet import Sheet
 from jointdyn.figures.visual import visual_check
 from jointdyn.study.approach import modelled_markers
@@ -76,6 +82,8 @@ def draw_fit(sheet: Sheet, checks: Mapping[str, pd.DataFrame]) -> None:
 def _of_one_fit(sheet: Sheet, model: Study, table: Tables) -> None:
     fitted, curves = table("fitted"), table("individuals")
     rank_plots(sheet, table("ranks"))
+    if len(ratios := table("ratios_over_time")):
+        ratios_over_time(sheet, ratios)
     if not (modelled := modelled_markers(model)):
         return
     markers.trajectories(sheet, modelled, fitted)

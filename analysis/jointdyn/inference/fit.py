@@ -164,10 +164,9 @@ def _posterior(population: Population, draws: Draws, rng: np.random.Generator) -
 
 
 def _dataset(arrays: Arrays, chains: int) -> xr.Dataset:
-    axes = ("chain", "draw", "component")
-    variables = {
-        variable_name(name): (axes[: array.ndim + 1], array.reshape(chains, -1, *array.shape[1:]))
-        for name, array in arrays.items()
-    }
+    variables = {}
+    for name, array in zip(map(variable_name, arrays), arrays.values(), strict=True):
+        axes = ("chain", "draw", f"{name} entry")[: array.ndim + 1]
+        variables[name] = axes, array.reshape(chains, -1, *array.shape[1:])
     dataset = xr.Dataset(variables)
     return dataset.assign_coords({axis: np.arange(size) for axis, size in dataset.sizes.items()})

@@ -15,6 +15,7 @@ import xarray as xr
 from jointdyn.data.export import export_csv, read_export
 from jointdyn.errors import InputError
 from jointdyn.files import atomic, read_json, sha256, write_json
+from jointdyn.model.groups import SMALL_WITHHELD
 from jointdyn.model.joint import JointModel
 from jointdyn.model.population import Population
 from jointdyn.model.tensors import Array, Arrays
@@ -182,6 +183,13 @@ class Fit(Shown):
         folder, study = Path(folder), self.model.study
         folder.mkdir(parents=True, exist_ok=True)
         _require_replaceable(folder)
+        # The effect of a centre of a few subjects tells of them, so it is kept with theirs.
+        shared, private = self.posterior.copy(), {}
+        for centres in self.model.centres:
+            name = variable_name(centres.key)
+            whole = self.posterior["mixture"][name]
+            shared[f"mixture/{name}"] = whole * ~centres.is_small
+            private[name] = (("every_chain", "every_draw", f"{name} centre"), whole.to_numpy())
         with ExitStack() as stack:
             # They take their names in reverse order, once all are written.
             def scratch(name: str) -> Path:
@@ -191,11 +199,11 @@ class Fit(Shown):
             write_json(scratch("diagnostics.json"), self.diagnostics)
             export_csv(self.summary, scratch("summary.csv"), simulated=study.data.is_simulated)
             # Through memory, since HDF5 crashes when a write fails, as on a full disk.
-            scratch("posterior.nc").write_bytes(self.posterior.to_netcdf(engine=_ENGINE))
+            scratch("posterior.nc").write_bytes(shared.to_netcdf(engine=_ENGINE))
             if self.subjects is not None:
                 # Being patient-level, this file can hold the conditions that name subjects.
                 whole = self.subjects.assign_attrs(study=json.dumps(_settings(study)))
-                scratch("subjects.nc").write_bytes(whole.to_netcdf(engine=_ENGINE))
+                scratch("subjects.nc").write_bytes(whole.assign(private).to_netcdf(engine=_ENGINE))
             # Without model.json, a mixture of two fits' files cannot be opened.
             for name in ("model.json", "subjects.nc"):
                 (folder / name).unlink(missing_ok=True)
@@ -212,9 +220,19 @@ class Fit(Shown):
             stored = _upgraded(stored, folder)
         elif subjects is not None and "study" in subjects.attrs:
             stored["study"] = json.loads(subjects.attrs.pop("study"))
-        return cls(
+        model, posterior = (
             model_from_json(stored),
             xr.load_datatree(folder / "posterior.nc", engine=_ENGINE),
+        )
+        if model.centres and subjects is None:
+            model = JointModel(model.study, model.facts | {SMALL_WITHHELD: True})
+        for name in (variable_name(centres.key) for centres in model.centres):
+            if subjects is not None:
+                posterior["mixture"][name].values = subjects[name].to_numpy()
+                subjects = subjects.drop_vars(name)
+        return cls(
+            model,
+            posterior,
             read_export(folder / "summary.csv", usecols=lambda name: name != "simulated"),
             read_json(folder / "diagnostics.json"),
             subjects,

@@ -32,7 +32,7 @@ from jointdyn.study.association import (
 from jointdyn.study.formulas import formula_names
 
 # A normal course can fall below 0, so a logarithm or root takes at least this share of its spread.
-FLOOR, _FLOOR_SHARE = "floor_share", 0.01
+FLOOR, _FLOOR_SHARE = "generates", 0.01
 _NEAR = special.ndtri(np.linspace(0.02, 0.98, 25)) / 2
 
 
@@ -295,7 +295,9 @@ def feature_of(
         feature = _plain(link, curves, context.effects, standardised)
         for transform in link.transforms:
             if isinstance(transform, str) or needs_positive(transform):
-                feature = Transformed(feature, transform, context.facts.get(FLOOR, _FLOOR_SHARE))
+                feature = Transformed(
+                    feature, transform, 1e-9 if context.generates else _FLOOR_SHARE
+                )
             else:
                 feature = Product(feature.factors * int(transform), spelt(transform, feature.label))
         found.append(feature)

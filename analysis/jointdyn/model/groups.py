@@ -16,7 +16,7 @@ from jointdyn.model.special import pooled
 from jointdyn.model.tensors import Array, Arrays, Tensor, Tensors
 from jointdyn.study.priors import law
 
-# Facts that no fit stores: that subjects may be of new centres, and that small ones count as new.
+# Facts that are not learnt: that subjects may be of new centres, and that small ones count as new.
 NEW_CENTRES, SMALL_WITHHELD = "new_centres", "small_centres_withheld"
 _MOST_WHITENED = 40
 
@@ -77,10 +77,13 @@ class Centres(Part):
     def settle(self, p: Tensors) -> None:
         p[self.key] = p[self.key] * p[self.sd]
 
-    def design(self, covariates: pd.DataFrame, subject: Array) -> Arrays:
-        """Centres count from 1. Number 0 is any other, whose effect is 0 unless it has its own."""
+    def numbers(self, covariates: pd.DataFrame) -> Array:
+        """Centres count from 1. Number 0 is a new one, whose effect is 0 unless it has its own."""
         place = self.groups.places(covariates)
-        design = {f"{self.key}:centre": np.where(self.is_unknown[place], 0, place + 1)}
+        return np.where(self.is_unknown[place], 0, place + 1)
+
+    def design(self, covariates: pd.DataFrame, subject: Array) -> Arrays:
+        design = {f"{self.key}:centre": self.numbers(covariates)}
         return design | ({f"{self.key}:subject": subject} if self.own_effect else {})
 
     def value(self, p: Tensors, b: Tensors, design: Tensors) -> Tensor:

@@ -14,6 +14,7 @@ from jointdyn.model.effects import ROOT, SD, Effects, normal_log_density
 from jointdyn.model.events.entry import EntryRule, entry_data, entry_term
 from jointdyn.model.events.frailty import FRAILTY
 from jointdyn.model.events.likelihood import EventModel
+from jointdyn.model.groups import NEW_CENTRES
 from jointdyn.model.known import EstimatedCurve, KnownCurve, ObservedCurve, is_known
 from jointdyn.model.means.base import Curve
 from jointdyn.model.parameters import Context
@@ -138,6 +139,12 @@ class JointModel:
     def for_trial(cls, study: Study, trial: Trial) -> "JointModel":
         """Scalings, codings and knots are learnt from `trial`, and then fixed."""
         return cls(study, {}, trial)
+
+    def meeting(self, trial: Trial) -> "JointModel":
+        """For prediction: if a subject is of a new centre, its effect is one of their own."""
+        if all(centres.numbers(trial.covariates).all() for centres in self.centres):
+            return self
+        return JointModel(self.study, self.facts | {NEW_CENTRES: True})
 
     def with_observed(self, trial: Trial) -> Trial:
         """The trial whose covariates the curves of a naive fit can be evaluated on."""

@@ -90,6 +90,11 @@ class Context:
         """A simulation has no one to hide, and its stated values refer to unmoved knots."""
         return not self.facts.get("is_simulated")
 
+    @property
+    def generates(self) -> bool:
+        """Whether this model draws a trial from stated values, so that its scales are stand-ins."""
+        return bool(self.facts.get("generates"))
+
     def fact(self, key: str, learn: Callable[[Trial], Any], unstored: Any = None) -> Any:
         """`unstored` is what a fit had that was stored before there was such a fact."""
         if key not in self.facts:

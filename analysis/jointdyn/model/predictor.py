@@ -4,10 +4,13 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations, compress
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import pytensor.tensor as pt
 
+from jointdyn.data import coarse
 from jointdyn.model.association import Feature, feature_of
 from jointdyn.model.means.base import Curve
 from jointdyn.model.parameters import Context
@@ -15,9 +18,12 @@ from jointdyn.model.part import Named
 from jointdyn.model.regression import EVENT, HAZARD, Columns, Regression, Rows
 from jointdyn.model.tensors import Array, Arrays, Tensor, Tensors, Tree
 from jointdyn.study.association import Association, gathered, links_of
+from jointdyn.study.formulas import formula_names, read_formula
 from jointdyn.study.priors import law
 
 INTERCEPT = "Intercept"
+
+type Entry = int | tuple[()]  # of a vector, or else a whole scalar
 
 
 @dataclass(frozen=True)
@@ -52,6 +58,57 @@ class Coefficient:
         """All that it multiplies, each with its typical value."""
         own = [(factor.label, factor.centre) for factor in self.feature.factors]
         return own + [(self.column, self.column_centre)] * self.is_crossed
+
+
+@dataclass(frozen=True)
+class _Trend:
+    """How a typical subject's column has moved since time 0, times `factor`."""
+
+    key: str
+    entry: Entry  # of its coefficient
+    columns: Columns
+    typical: dict[str, Any]
+    place: int
+    factor: float
+
+    def __call__(self, time: Array) -> Array:
+        with np.errstate(all="ignore"):
+            table = pd.DataFrame(self.typical | {"time": np.r_[0, time]})
+            column = self.columns.coding.matrix(table)[:, self.place]
+            return self.factor * np.nan_to_num(column[1:] - column[0], posinf=0, neginf=0)
+
+
+def _typical(context: Context, columns: Columns) -> dict[str, Any]:
+    """A number's average. A factor's first level, and an indicator's 0, are origins that matter."""
+    coding = columns.coding
+    factors = {name for text in coding.levels for name in formula_names(text)}
+
+    def of(column: pd.Series) -> Any:
+        if column.dtype == "category":
+            return column.cat.categories[0]
+        is_label = column.name in factors or column.isin([0, 1]).all()
+        return float(column.min()) if is_label else coarse.moments(column.to_numpy(float))[0]
+
+    names = [
+        x
+        for x in formula_names(coding.formula)
+        if x not in ("time", *read_formula(coding.formula).groups)
+    ]
+    return {
+        x: context.fact(
+            f"typical {x} in {coding.formula}", lambda trial, x=x: of(trial.covariates[x])
+        )
+        for x in names
+    }
+
+
+def _shift(context: Context, key: str, weights: Array) -> tuple[str, Array]:
+    """A prior that the study states stays on the coefficient itself."""
+    margin = next(parameter for parameter in context.parameters if parameter.key == key)
+    weights = weights * np.equal(margin.priors, margin.defaults)
+    meaning = "its value at the average of what it is crossed with"
+    margin.prior_on.update(dict.fromkeys(compress(margin.labels, weights), meaning))
+    return key, weights[0] if margin.is_scalar else weights
 
 
 class Predictor:
@@ -106,15 +163,46 @@ class Predictor:
         reaches = (link.lag + x for link in links_of(terms) for x in (0, link.over or 0))
         self.delays = sorted({0.0, *reaches} - {math.inf})
         self._shifts = list(self._margins(context))
+        self._trends: list[_Trend] = []
 
-    def _margins(self, context: Context) -> Iterator[tuple[str, Array | float, str]]:
+    def declare_trends(self, context: Context, has_free_baseline: bool) -> None:
+        """A number's product with time has a trend that all subjects share, set by its origin.
+
+        Any term of time alone takes that up in its prior. Failing one, a free baseline does.
+        """
+        if context.generates or not any(columns.coding.nodes for columns in self.formulas):
+            return
+        own, times = self.covariates, np.linspace(0, 1, 201) ** 2 * 2 * context.time_scale
+        typical = {columns: _typical(context, columns) for columns in self.formulas}
+        trends = [
+            _Trend(own.key, at, own.columns, typical[own.columns], place, 1.0)
+            for at, place in enumerate(own.used)
+        ]
+        is_pure = np.array([own.columns.coding.is_of_time(name) for name in own.names], bool)
+        margins = np.reshape([x(times) for x in compress(trends, is_pure)], (-1, len(times))).T
+        trends = list(compress(trends, ~is_pure)) + [
+            _Trend(x.key, (), x.columns, typical[x.columns], x.at, x.feature.centre)
+            for x in self.coefficients
+            if x.columns
+        ]
+        for trend in (trend for trend in trends if trend(times).any()):
+            weights = np.zeros(len(is_pure))
+            weights[is_pure] = np.linalg.lstsq(margins, values := trend(times))[0]
+            if np.allclose(margins @ weights[is_pure], values, 0, 1e-9 * np.abs(values).max()):
+                self._shifts.append((*_shift(context, own.key, -weights), trend.key, trend.entry))
+            elif has_free_baseline:
+                self._trends.append(trend)
+
+    def _margins(self, context: Context) -> Iterator[tuple[str, Array, str, Entry]]:
         """A default prior is on a coefficient where all that its term is crossed with is typical.
 
         So it depends on no origin. Gives each such key, and its weight on a product's coefficient.
         """
         key, names = self.covariates.key, self.covariates.names
         places: dict[tuple[str, ...], tuple[str, Array]] = {
-            (name,): (key, unit) for name, unit in zip(names, np.eye(len(names)), strict=True)
+            (name,): (key, unit)
+            for name, unit in zip(names, np.eye(len(names)), strict=True)
+            if not self.covariates.columns.coding.is_of_time(name)
         }
         for one in self.coefficients:
             places[tuple(sorted(name for name, _ in one.factors))] = one.key, np.ones(1)
@@ -122,22 +210,17 @@ class Predictor:
                 first, *others = one.columns.names  # A first level is 1 less the others.
                 if first not in names and {*others} <= {*names}:
                     places[(first,)] = key, -1.0 * np.isin(names, others)
-        declared = {parameter.key: parameter for parameter in context.parameters}
         for one in self.coefficients:
             factors, every = one.factors, range(len(one.factors))
             for kept in (x for size in every[1:] for x in combinations(every, size)):
                 typical = math.prod(-factors[at][1] for at in every if at not in kept)
                 if typical and (place := places.get(tuple(sorted(factors[at][0] for at in kept)))):
-                    margin = declared[place[0]]
-                    weights = place[1] * typical * np.equal(margin.priors, margin.defaults)
-                    meaning = "its value at the average of what it is crossed with"
-                    margin.prior_on.update(dict.fromkeys(compress(margin.labels, weights), meaning))
-                    yield margin.key, weights[0] if margin.is_scalar else weights, one.key
+                    yield *_shift(context, place[0], place[1] * typical), one.key, ()
 
     def settle(self, p: Tensors) -> None:
         centred = dict(p)
-        for key, weights, product in self._shifts:
-            p[key] = p[key] + weights * centred[product]
+        for key, weights, product, entry in self._shifts:
+            p[key] = p[key] + weights * centred[product][entry]
 
     def share_spread(self, p: Tensors, residual: str) -> Tensor:
         """Data fix the SD of log time, and say less of how the effects and `residual` share it.
@@ -158,7 +241,8 @@ class Predictor:
     def design(self, rows: Rows) -> Tree:
         features = {key: feature.design(rows) for key, feature in self.features.items()}
         covariates = self.covariates.design(rows) | self.covariates.centres_design(rows)
-        return covariates | features | self._crossed(rows)
+        trends = {"trends": [trend(rows.time) for trend in self._trends]}
+        return covariates | features | trends | self._crossed(rows)
 
     def _crossed(self, rows: Rows) -> Arrays:
         matrices = {columns: columns.matrix(rows) for columns in self.formulas[1:]}
@@ -171,6 +255,8 @@ class Predictor:
             own = (x for x in self.coefficients if x.feature is feature)
             slope = pt.add(*(p[x.key] * design[x.key] if x.is_crossed else p[x.key] for x in own))
             total = total + slope * feature.value(p, b, design[key])
+        for trend, values in zip(self._trends, design["trends"], strict=True):
+            total = total - p[trend.key][trend.entry] * values
         return total
 
     def multipliers(self, rows: Rows) -> Arrays:

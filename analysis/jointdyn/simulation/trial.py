@@ -66,7 +66,7 @@ class Simulated:
 def simulate_trial(study: Study, *replicate: int | str) -> Simulated:
     """Each `replicate` has random streams of its own."""
     simulator = Simulator(study, *replicate)
-    return simulator.draw(stated_values(simulator.model, simulator.design.parameters))
+    return simulator.draw(simulator.stated())
 
 
 class Simulator:
@@ -94,6 +94,14 @@ class Simulator:
             generating_model(self.source, self.cohort, measured)
         )
         self.model = self.evaluator.model
+
+    def stated(self) -> Arrays:
+        """The study file's parameters, with centres that are drawn anew."""
+        p = stated_values(self.model, self.design.parameters)
+        for centres in self.model.centres:
+            rng = self._stream("centres", centres.key)
+            p[centres.key] = rng.normal(0, p[centres.sd], len(p[centres.key]))
+        return p
 
     def _stream(self, *names: str | int) -> np.random.Generator:
         seed = self.study.seed if self.design.seed is None else self.design.seed

@@ -3,12 +3,16 @@
 import math
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from jointdyn.errors import InputError
 from jointdyn.study.formulas import read_formula
+
+if TYPE_CHECKING:
+    from jointdyn.study.parts import Marker
 
 # Each feature of a marker's course, with its options.
 COURSES = {
@@ -156,15 +160,19 @@ def gathered(terms: Iterable[str]) -> list[Association]:
     return [replace(own[0], by=" + ".join(formula)) for own, formula in pairs]
 
 
-def with_effect_quoted(term: str, marker: str, random: str) -> str:
+def with_effect_quoted(term: str, markers: Iterable["Marker"]) -> str:
     """`y.time:x` is one random effect if the marker has it, and else a product."""
-    owner, _, effect = term.strip().partition(".")
-    factors = {tight(re.sub(r"\[[^\]]*\]$", "", x)) for x in _split(effect, ":")}
-    try:
-        crossed = (set(map(tight, x)) for x in read_formula(random).terms if len(x) > 1)
-        return f"{marker}.`{effect}`" if owner == marker and factors in crossed else term
-    except InputError:  # It is reported elsewhere.
-        return term
+    owner, _, rest = term.strip().partition(".")
+    factors = _split(rest, ":")
+    for marker in (marker for marker in markers if marker.name == owner and factors[1:]):
+        effects = [sorted(name.split(":")) for name in marker.family.effect_names]
+        with suppress(InputError):  # It is reported elsewhere.
+            random = read_formula(marker.formulas.get("random", "1"))
+            effects += [sorted(map(tight, names)) for names in random.terms]
+        for size in range(len(factors), 1, -1):
+            if sorted(tight(re.sub(r"\[[^\]]*\]$", "", x)) for x in factors[:size]) in effects:
+                return ":".join([f"{owner}.`{':'.join(factors[:size])}`", *factors[size:]])
+    return term
 
 
 def _depths(text: str) -> Iterator[tuple[re.Match[str], int]]:

@@ -119,6 +119,13 @@ def centre_names(study: "Study") -> list[str]:
     return sorted({name for formula in formulas for name in read_formula(formula).groups})
 
 
+def crossed_with_time(formula: str) -> list[str]:
+    """The covariates that share a term with `time`."""
+    read = read_formula(formula)
+    terms = ([x for text in term for x in variables(read.variables[text])] for term in read.terms)
+    return [*dict.fromkeys(x for names in terms if "time" in names for x in names if x != "time")]
+
+
 def has_loose_jump(formula: str) -> bool:
     """Whether it compares time with anything but by <, <=, > or >= with a number."""
     for node in ast.walk(_tree(formula)):

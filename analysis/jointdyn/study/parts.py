@@ -195,7 +195,8 @@ class Event(_EventKeys):
             stated = getattr(self, key)
             is_mapping = isinstance(stated, dict)
             update[key] = {x: change(stated[x]) for x in stated} if is_mapping else change(stated)
-        return self.model_copy(update=update)
+        # Only those that change count as stated.
+        return self.model_copy(update={k: x for k, x in update.items() if x != getattr(self, k)})
 
     def idle_keys(self) -> dict[str, str]:
         """The keys that this event's model does not use, each with the reason."""

@@ -1,6 +1,5 @@
 """A whole study file."""
 
-from functools import partial
 from typing import Any, Literal
 
 from pydantic import Field, ValidationInfo, field_validator
@@ -65,11 +64,10 @@ class Study(Section):
     @classmethod
     def _effects_quoted(cls, event: Event | None, info: ValidationInfo) -> Event | None:
         """Only the markers can tell an effect with a colon in its name from a product."""
-        for marker in info.data.get("markers", []):
-            if event and ":" in (random := marker.formulas.get("random", "")).replace("*", ":"):
-                quote = partial(with_effect_quoted, marker=marker.name, random=random)
-                event = event.rewritten(lambda terms, quote=quote: [*map(quote, terms)])
-        return event
+        markers = info.data.get("markers", [])
+        return event and event.rewritten(
+            lambda terms: [with_effect_quoted(x, markers) for x in terms]
+        )
 
     @property
     def fixed_time_scale(self) -> float | None:

@@ -168,7 +168,7 @@ def _formulas(
                     f"{key}: it takes baseline covariates only; `time` is for fixed and random, "
                     "and for the covariates of proportional_hazards."
                 )
-            if _has_centres(formula):
+            if _has_centres(formula) and key not in of_centres:
                 yield f"{key}: {BY_SUBJECT}."
         except InputError as error:
             yield f"{key}: {error}"

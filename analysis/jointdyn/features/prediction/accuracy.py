@@ -122,7 +122,9 @@ def _end(landmark: float, horizon: float) -> float:
 def _risks(study: Study, fit: Fit, fitted: Trial, new: Trial) -> pd.DataFrame:
     """A row for each landmark, horizon, cause and subject of `new` who is at risk."""
     assert study.prediction is not None and study.event is not None and new.events is not None
-    forecaster = Forecaster(fit.model, fit.thinned_values(_POPULATION_DRAWS), study.seed)
+    forecaster = Forecaster(
+        fit.model.meeting(new), fit.thinned_values(_POPULATION_DRAWS), study.seed
+    )
     cox, horizons = CoxModel(study, fitted), sorted(set(study.prediction.horizons))
     causes, tables = list(study.event.causes or ["event"]), []
     for landmark in sorted(set(study.prediction.landmarks)):

@@ -92,7 +92,7 @@ def look_ahead(
                 "`horizon` counts from the landmark."
             )
     histories = until(trial, landmarks, event_free=predicts_event)
-    forecaster = Forecaster(fit.model, fit.thinned_values(draws), seed)
+    forecaster = Forecaster(fit.model.meeting(trial), fit.thinned_values(draws), seed)
     subjects, event, markers = forecaster.forecast(
         histories, event_times if predicts_event else None, marker_times
     )

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from jointdyn.data.covariates import Open
 from jointdyn.data.grid import plain_name
 from jointdyn.data.ledger import Ledger
 from jointdyn.data.prepare import Given, kinds_of, prepare_new, used_columns
@@ -44,7 +45,8 @@ def new_subjects(
     )
     study = override(model.study, {key: text or None for key, text in conditions.items()})
     try:
-        kinds = model.facts["kinds"]
+        kinds = dict(model.facts["kinds"])
+        kinds |= {x.column: Open(kinds[x.column]) for x in model.centres if kinds[x.column]}
         trial = prepare_new(study, visits, subjects, scalings=model.scalings, kinds=kinds)
     except InputError as error:
         filters = [key for key in stated if key.endswith("where") and key in str(error)]

@@ -45,8 +45,11 @@ def _outside(model: JointModel, covariates: pd.DataFrame, landmarks: Array) -> I
         yield landmarks > _FURTHEST * model.time_scale, "the landmark is far past any follow-up"
         return
     ranges, unit = model.facts["ranges"], model.study.data.time_unit
+    centres = {x.column: x.numbers(covariates) == 0 for x in model.centres}
+    for name, is_new in centres.items():
+        yield is_new, f"the fit has no effect for this {name}, so it is taken as a new one"
     for name, known in ranges["covariates"].items():
-        if name in covariates:
+        if name in covariates and name not in centres:
             (low, high), values = known["ends"], covariates[name].to_numpy()
             if known["two_valued"]:
                 yield ~np.isin(values, [low, high]), f"{name} is not {low:g} or {high:g}"

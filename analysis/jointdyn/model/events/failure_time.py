@@ -101,7 +101,7 @@ class FailureTime(Cause):
 
     @property
     def summary(self) -> str:
-        return f"{self.event.model}, {self.event.law} law"
+        return f"{self.event.model}, {self.event.law} law{self.strata.summary}"
 
     @property
     def model_words(self) -> str:

@@ -68,7 +68,7 @@ class Hazard(Cause):
 
     @property
     def summary(self) -> str:
-        return f"{self.event.model}, {self.event.baseline} baseline"
+        return f"{self.event.model}, {self.event.baseline} baseline{self.strata.summary}"
 
     @property
     def model_words(self) -> str:
@@ -110,6 +110,7 @@ class Hazard(Cause):
 
         self.hazard_scale = declared(f"{self.name}.", self.covariates, self.association)
         self.time_scale = declared(f"{self.name}.time_scale.", *self.time_terms)
+        self.hazard_scale.declare_trends(context, not self.baseline.has_closed_form)
         self.stretching = self.hazard_scale if self.is_tied else self.time_scale
         self.strata.declare(context)
         self.baselines = [self._baseline(name) for name in self.strata.names]

@@ -34,6 +34,10 @@ class Strata:
     def names(self) -> list[str]:
         return [self.name(label) for label in self.labels]
 
+    @property
+    def summary(self) -> str:
+        return f" in each stratum of {' by '.join(self.columns)}" * bool(self.columns)
+
     def write(self, maths: Maths) -> None:
         if self.columns:
             text = "Each stratum of {} has a baseline of its own, and all share the coefficients."
