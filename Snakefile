@@ -38,6 +38,7 @@ else:
     include: "workflow/rules/fit.smk"
     include: "workflow/rules/compare.smk"
     include: "workflow/rules/features.smk"
+    include: "workflow/rules/power.smk"
 
 
 include: "workflow/rules/report.smk"

@@ -13,6 +13,7 @@
 
 # %%
 from jointdyn.features.forecast.report import forecast_sections
+from jointdyn.features.power.report import power_sections
 from jointdyn.features.scenarios.report import scenario_sections
 from jointdyn.features.treatment.report import treatment_sections
 from jointdyn.report.page import Report
@@ -25,7 +26,7 @@ report = Report.open("../results/default")
 # %%
 estimates = report.template("estimates")
 findings = report.template("findings")
-forecast = forecast_sections(report)
+forecast, power = forecast_sections(report), power_sections(report)
 methods = report.template("methods")
 treatment = treatment_sections(report)
 
@@ -36,7 +37,7 @@ findings.notices() + report.template("data").cautions()
 # ## Statistical methods
 
 # %%
-methods.model() + methods.computation() + treatment.methods() + forecast.methods()
+methods.model() + methods.computation() + treatment.methods() + forecast.methods() + power.methods()
 
 # %% [markdown]
 # ## Results
@@ -45,6 +46,7 @@ methods.model() + methods.computation() + treatment.methods() + forecast.methods
 join(
     [
         forecast.in_brief(),
+        power.in_brief(),
         treatment.headline(),
         findings.statements(),
         report.template("checks").misfit_in_words(),
@@ -59,6 +61,7 @@ tables_of(
     treatment.arms(),
     treatment.section(),
     forecast.section(),
+    power.section(),
     estimates.ratios(),
     report.from_parts("estimates"),
     scenario_sections(report).section(),

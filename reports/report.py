@@ -17,6 +17,7 @@
 
 # %%
 from jointdyn.features.forecast.report import forecast_sections
+from jointdyn.features.power.report import power_sections
 from jointdyn.features.scenarios.report import scenario_sections
 from jointdyn.features.treatment.report import treatment_sections
 from jointdyn.report.equations import equations
@@ -33,7 +34,7 @@ comparison = report.template("comparison")
 data = report.template("data")
 estimates = report.template("estimates")
 findings = report.template("findings")
-forecast = forecast_sections(report)
+forecast, power = forecast_sections(report), power_sections(report)
 model = report.template("model")
 prediction = report.template("features/prediction/report")
 scenarios = scenario_sections(report)
@@ -51,6 +52,7 @@ forest += " in each fit. The primary fit is in bold." if len(report.fits) > 1 el
 join(
     [
         forecast.in_brief(),
+        power.in_brief(),
         treatment.headline(),
         findings.statements(),
         report.figure("forest", forest),
@@ -85,6 +87,12 @@ findings.limits()
 
 # %%
 forecast.section()
+
+# %% [markdown]
+# ## Power
+
+# %%
+power.section()
 
 # %% [markdown]
 # ## Treatment effects

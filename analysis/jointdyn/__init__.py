@@ -17,6 +17,7 @@ _PUBLIC = {
     "accuracy": "features.prediction.api",
     "contrasts": "features.treatment.api",
     "forecast": "features.forecast.api",
+    "power": "features.power.api",
 }
 
 

@@ -6,6 +6,7 @@ from jointdyn.api import run as run
 from jointdyn.api import simulate as simulate
 from jointdyn.errors import InputError as InputError
 from jointdyn.features.forecast.api import forecast as forecast
+from jointdyn.features.power.api import power as power
 from jointdyn.features.prediction.api import accuracy as accuracy
 from jointdyn.features.prediction.api import predict as predict
 from jointdyn.features.treatment.api import contrasts as contrasts

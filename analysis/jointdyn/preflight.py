@@ -90,6 +90,10 @@ def check_study(study: Study, tables: Mapping[str, Given]) -> Checked:
         interim = Interim(primary, trials[_preparation(primary)])
         refuse(interim.problems())
         cautions |= {caution: caution for caution in interim.cautions()}
+    if primary.power:
+        from jointdyn.features.power.plan import check_plan
+
+        check_plan(primary, trials[_preparation(primary)])
     if any(fit.priors.parameters for fit, _ in prepared):
         _check_priors(prepared)
     return Checked(study, trials[_preparation(study)], tuple(cautions.values()))

@@ -39,6 +39,24 @@ def test_a_label_changes_only_what_is_drawn_or_written():
     assert changed == {"figures", "contrast_figures", "report", "manifest"}
 
 
+def test_a_new_question_of_a_forecast_or_a_plan_repeats_no_fit():
+    content = load_study(shipped("config/planned.yaml")).model_dump()
+    content["forecast"] = {"entered": "entered", "cutoff": 18, "times": [24]}
+    content["power"]["joint"]["count"] = 10
+    before = keys(load_study(content))
+
+    def changed(section, **more):
+        after = keys(load_study(content | {section: content[section] | more}))
+        return {id_.partition("/")[0] for id_ in before if after[id_] != before[id_]}
+
+    last = {"report", "manifest"}
+    assert changed("forecast", times=[30]) == {"forecast", "forecast_figures", *last}
+    assert {"data", "fit"} < changed("forecast", cutoff=20)
+    larger = {"subjects": [200, 300, 400, 500, 600], "joint": {"count": 20}, "alpha": 0.05}
+    assert changed("power", **larger) == {"power", "power_figures", *last}
+    assert "planned_trials" in changed("power", accrual=6)
+
+
 def test_the_event_model_does_not_refit_a_marker_that_is_fitted_alone():
     event = load_study(shipped("config/a5055.yaml")).event.model_dump()
     changed = refitted(event=event | {"association": ["cd4.time"]}, findings={})

@@ -10,13 +10,19 @@ from manual import blocks, page
 
 import jointdyn
 from jointdyn.cli.app import main
+from jointdyn.features.forecast.section import Enrol, Forecast
+from jointdyn.features.power.section import Joint, Power
 from jointdyn.features.treatment.section import Treatment
 from jointdyn.study.simulation import Covariate, Simulation, Visits
 
 
 @pytest.mark.parametrize(
     ("name", "sections"),
-    [("simulation.md", (Simulation, Visits, Covariate)), ("treatment.md", (Treatment,))],
+    [
+        ("simulation.md", (Simulation, Visits, Covariate)),
+        ("treatment.md", (Treatment,)),
+        ("forecasts.md", (Forecast, Enrol, Power, Joint)),
+    ],
 )
 def test_every_key_is_described(name, sections):
     keys = {key for section in sections for key in section.model_fields}

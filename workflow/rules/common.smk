@@ -112,6 +112,18 @@ def batch_arguments(wildcards):
     return {"fit": wildcards.fit, "first": first, "last": last}
 
 
+def planned_arguments(wildcards):
+    measure, size = GROUPS[wildcards.group]
+    first, last = map(int, wildcards.batch.split("-"))
+    return {"measure": measure, "size": size, "first": first, "last": last}
+
+
+def planned_settings(wildcards):
+    """Another size, level or count repeats no batch."""
+    measure, size = GROUPS[wildcards.group]
+    return [PLAN.sizes[size], PLAN.uncertain if measure == "assurance" else None]
+
+
 @cache
 def replicated(design, fit):
     return FITS[fit].model_copy(update={"simulation": DESIGNS[design].source.simulation})

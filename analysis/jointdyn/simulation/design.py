@@ -46,7 +46,7 @@ def draw_cohort(
         name: _covariate(covariate, levels.get(name), size, rng)
         for name, covariate in design.covariates.items()
     }
-    entry = _draw(design.entry, size, rng) if design.entry else np.zeros(size)
+    entry = draw_law(design.entry, size, rng) if design.entry else np.zeros(size)
     if (entry < 0).any():
         raise InputError("simulation.entry: it gave a negative time. Use a law of times from 0.")
     stay = rng.exponential(1 / design.dropout_rate, size) if design.dropout_rate else np.inf
@@ -56,10 +56,10 @@ def draw_cohort(
 
 def draw_pauses(design: Simulation, rng: np.random.Generator, size: int) -> Array:
     """Times not at risk after a recurrence."""
-    return _draw(design.not_at_risk, size, rng).clip(0) if design.not_at_risk else np.zeros(size)
+    return draw_law(design.not_at_risk, size, rng).clip(0) if design.not_at_risk else np.zeros(size)
 
 
-def _draw(law: str, size: int, rng: np.random.Generator) -> Array:
+def draw_law(law: str, size: int, rng: np.random.Generator) -> Array:
     family, arguments = parse_generator(law)
     if family == "bernoulli":
         return rng.binomial(1, arguments[0], size).astype(float)
@@ -81,7 +81,7 @@ def _covariate(
         drawn = np.array(list(levels))[_allocate(levels, size, rng)]
         return pd.Categorical(drawn, order or sorted(levels, key=str.casefold))
     laws = covariate.mixture or {}
-    return np.array([_draw(law, size, rng) for law in laws])[
+    return np.array([draw_law(law, size, rng) for law in laws])[
         _allocate(laws, size, rng), np.arange(size)
     ]
 

@@ -57,13 +57,15 @@ def generating_model(
     return JointModel(study.model_copy(update=span), facts, skeleton)
 
 
-def stated_values(model: JointModel, stated: Mapping[str, float]) -> Arrays:
-    """The model's `p`. Correlations are 0 unless stated."""
+def stated_values(
+    model: JointModel, stated: Mapping[str, float], as_fitted: bool = False
+) -> Arrays:
+    """The model's `p`. Correlations are 0 unless stated. `as_fitted` takes a fit's own names."""
     named: dict[str, Any] = {}
     # A fit's summary may be pasted in, with the quantities that follow from its parameters.
     given = {name: x for name, x in stated.items() if ".survival[" not in name}
     with _about_parameters():
-        for part in model.every_part:
+        for part in () if as_fitted else model.every_part:
             named |= part.take_stated(given)
     labels: list[str] = []
     for parameter in model.parameters:

@@ -11,6 +11,7 @@ import yaml
 from jointdyn.errors import InputError
 from jointdyn.features.calibration.validation import calibration_problems, truth_study
 from jointdyn.features.forecast.validation import cut_problems, forecast_problems
+from jointdyn.features.power.validation import power_problems
 from jointdyn.features.prediction.validation import prediction_problems
 from jointdyn.features.replicates.validation import designs, generating_models
 from jointdyn.features.scenarios.section import scenarios
@@ -101,6 +102,7 @@ def _checked(mapping: Mapping[str, Any], folder: Path) -> Study:
     refuse(
         [*forecast_problems(primary), *(x for fit in models.values() for x in cut_problems(fit))]
     )
+    refuse(power_problems(primary))
     if study.replicates:
         models |= {f"generating {name}".strip(): x for name, x in generating_models(study).items()}
     elif study.simulation and study.simulation.changes:

@@ -6,6 +6,7 @@ from pydantic import Field, ValidationInfo, field_validator
 
 from jointdyn.features.calibration.section import Calibration
 from jointdyn.features.forecast.section import Forecast
+from jointdyn.features.power.section import Power
 from jointdyn.features.prediction.section import Prediction
 from jointdyn.features.replicates.section import Replicates
 from jointdyn.features.treatment.section import Treatment
@@ -58,6 +59,7 @@ class Study(Section):
     prediction: Prediction | None = None
     treatment: Treatment | None = None
     forecast: Forecast | None = None
+    power: Power | None = None
     findings: Findings = Findings()
 
     @field_validator("event")

@@ -109,4 +109,4 @@ class Simulation(Section):
 
     scalings: dict[str, Standardised] = Field(default_factory=dict)
     knots: dict[str, list[Time]] = Field(default_factory=dict)
-    parameters: dict[str, FiniteFloat]
+    parameters: dict[str, FiniteFloat] = Field(default_factory=dict)

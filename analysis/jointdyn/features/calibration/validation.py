@@ -30,7 +30,7 @@ def _problems(study: Study) -> Iterator[str]:
         yield "a variant removes the section. Remove the variant instead."
     if not study.data.is_simulated:
         yield "it draws its own trials. Set `data.visits: simulated`."
-    for section in ("replicates", "scenarios", "prediction", "treatment", "forecast"):
+    for section in ("replicates", "scenarios", "prediction", "treatment", "forecast", "power"):
         if getattr(study, section):
             yield f"it runs alone. Move `{section}` to another study file."
     if study.approach != "joint":

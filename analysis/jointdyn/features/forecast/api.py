@@ -27,7 +27,10 @@ class TrialForecast(Shown, Tables):
 
     def _brief(self) -> Brief:
         table = self.table.filter(["quantity", "time", "mean", "q50", "q2.5", "q97.5"])
-        title = f"Forecast of the trial, with time in {self.study.data.time_unit}s."
+        title = f"Forecast of the trial, with time in {self.study.data.time_unit}s"
+        title += (
+            " from the cutoff." if self.study.forecast and self.study.forecast.has_dates else "."
+        )
         return Brief(title, table, "converged" not in self.table or self.table["converged"].all())
 
     def plot(self) -> "Figure":

@@ -78,7 +78,7 @@ class Interim:
     @cached_property
     def arm(self) -> NDArray[np.int8]:
         """Each subject's place in `arms`."""
-        members = [arm.members for arm in self.arms] or [np.ones(len(self.trial))]
+        members = [arm.members for arm in self.arms] or [np.ones(len(self.trial), bool)]
         return np.argmax(members, axis=0).astype(np.int8)
 
     def entries(self, rng: np.random.Generator, copies: int) -> Floats:

@@ -86,8 +86,8 @@ def forecast_trial(study: Study, fit: Fit, trial: Trial) -> Tables:
         curves.append(pd.DataFrame(labels | times | curve))
     # Only a forecast that cannot be trusted gains a column.
     table = tables[0][COLUMNS + ["converged"] * (not fit.converged)]
-    both = (pd.concat(parts, ignore_index=True) for parts in (tables, curves))
-    return Tables(table, *both, pd.DataFrame([interim.facts()]))
+    models, lines = (pd.concat(parts, ignore_index=True) for parts in (tables, curves))
+    return Tables(table, models, lines, pd.DataFrame([interim.facts()]))
 
 
 def _without_markers(study: Study, trial: Trial) -> Fitted:
@@ -97,7 +97,8 @@ def _without_markers(study: Study, trial: Trial) -> Fitted:
     """
     assert study.event and study.forecast
     event = study.event.keeping(lambda _: False)
-    if arm := arm_column(study) if study.treatment or study.forecast.success else None:
+    arm = arm_column(study) if study.treatment or study.forecast.success else None
+    if arm and arm not in event.stratum_columns:
 
         def with_arm(formula: str) -> str:
             return formula if arm in formula_names(formula) else f"{formula} + `{arm}`"
@@ -198,12 +199,10 @@ def _rows(interim: Interim, futures: Futures, dates: Array) -> Iterator[dict[str
         yield row | extrapolated(nth) | {"never": np.isinf(nth).mean()}
         yield from (_chance(f"reached({count})", x, nth <= t) for x, t in times.items())
     if final := asked.success:
-        planned = (
-            nth_date(dates, final.events).clip(0) if final.events else np.full(len(dates), np.inf)
-        )
-        planned = planned.clip(
-            None, None if final.time is None else interim.since_cutoff(final.time)
-        )
+        latest = np.inf if final.time is None else interim.since_cutoff(final.time)
+        planned = np.full(len(dates), latest)
+        if final.events:
+            planned = nth_date(dates, final.events).clip(0, latest)
         analysis = planned.clip(None, interim.horizon)
         for at, arm in enumerate(interim.arms[1:], start=1):
             wins = futures.log_rank(dates, analysis, at) > -special.ndtri(final.alpha)
@@ -230,9 +229,9 @@ def _grid(interim: Interim, dates: Array) -> Array:
     """Round times from the cutoff, so that the curve shows no event's own date."""
     ends = [interim.since_cutoff(moment) for moment in interim.asked.moments]
     for count in interim.asked.targets:
-        _, middle, upper = bands(nth_date(dates, count).clip(0)).values()
+        _, middle, upper = map(float, bands(nth_date(dates, count).clip(0)).values())
         ends.append(min(upper, 2 * middle) if np.isfinite(middle) else 4 * interim.window)
-    first, last = -2 * interim.window, min(max(*ends, interim.window / 2), interim.horizon)
+    first, last = interim.entered.min(), min(max(*ends, interim.window / 2), interim.horizon)
     step = round_step((last - first) / _CURVE_POINTS)
     return (step * np.arange(np.floor(first / step), np.ceil(last / step) + 1)).clip(
         None, interim.horizon

@@ -21,7 +21,7 @@ def single_event_problems(study: Study, section: str) -> Iterator[str]:
             "start-stop rows. Give the first event's `time` and `status`, with no event.start or "
             "event.times."
         )
-    elif getattr(study.data, "varying", None):
+    elif study.data.varying:
         yield (
             f"{section}: the future of a changing covariate is unknown. Model it as a marker, or "
             "take it out of data.varying and use its first value."

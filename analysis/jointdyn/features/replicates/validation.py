@@ -14,7 +14,7 @@ from jointdyn.study.variants import Changes, fits, override
 
 MAX_JOBS = 5000
 _PARAMETERS = "simulation.parameters"
-_OF_ONE_TRIAL = ("prediction", "treatment", "scenarios", "calibration", "forecast")
+_OF_ONE_TRIAL = ("prediction", "treatment", "scenarios", "calibration", "forecast", "power")
 
 
 @dataclass(frozen=True)

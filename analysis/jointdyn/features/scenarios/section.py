@@ -15,7 +15,7 @@ from jointdyn.study.variants import MAX_FITS, Changes, fits, label_of, override,
 PRIMARY = "primary"
 _OF_A_FIT = (
     *("seed", "data", "markers", "event", "effects", "approach"),
-    *("time_scale", "priors", "sampler", "findings"),
+    *("time_scale", "priors", "sampler", "findings", "forecast"),
 )
 # A name made from such a value would show a folder, or the subjects that a filter lists.
 _PRIVATE = tuple(f"data.{role}{end}" for role in TABLES for end in ("", "_where"))

@@ -1,0 +1,1 @@
+"""Power and assurance of a planned trial."""
