@@ -62,13 +62,14 @@ def trial(size, seed, on_marker=0.0, of_dose=0.0):
 
 
 def test_the_stanford_heart_transplants():
+    """Under the default baseline. A spline smooths over the steep start, when few have a heart."""
     try:
         locate(DATASETS["stanford_heart"])
     except InputError as error:
         pytest.skip(f"public data are unavailable: {error}")
     data = {"episodes": "dataset:stanford_heart", "episodes_table": "jasa1"}
     event = {"start": "start", "time": "stop", "status": "event", "model": "proportional_hazards"}
-    event |= {"covariates": "(age + surgery) * transplant", "baseline": "spline"}
+    event |= {"covariates": "(age + surgery) * transplant"}
     ours = summary_of(
         {"name": "heart", "data": data | {"id": "id", "time_unit": "day"}, "event": event}
     )

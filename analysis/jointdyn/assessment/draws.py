@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from jointdyn.assessment.tables import round_grid, round_step
+from jointdyn.data import paths
 from jointdyn.data.trial import Trial
 from jointdyn.inference.diagnostics import bands, summarise
 from jointdyn.inference.stored import Fit
@@ -113,7 +114,9 @@ class Fitted:
                 return np.zeros(len(times), int)
             return leaf.reshape(*leaf.shape[:-1], len(subjects), len(times)).mean(axis=-2)
 
-        rows = self.crossed(subjects, times)
+        # Those that change stay as at entry, or a step in the average would be one subject's.
+        at_entry = paths.held(self.trial.covariates)
+        rows = Rows.of(at_entry, np.repeat(subjects, len(times)), np.tile(times, len(subjects)))
         for name, value in held.items():
             rows.covariates.loc[:, name] = value
         return map_tree(average, self.model.markers[marker].curve.design(rows))

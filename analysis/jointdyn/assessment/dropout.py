@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from jointdyn.data import paths
 from jointdyn.data.trial import Trial
 from jointdyn.model.evaluator import Evaluator
 from jointdyn.model.incidence import Incidence
@@ -11,7 +12,7 @@ from jointdyn.simulation.histories import terminal_times
 from jointdyn.study.parts import Event
 
 _STEPS = 20
-_MOST_LOANS, _MOST_ENTRANTS = 200, 40
+_MOST_LOANS, _MOST_ENTRANTS, _DONORS = 200, 40, 30
 
 
 def follow_up(trial: Trial, event: Event) -> pd.DataFrame:
@@ -49,6 +50,39 @@ def loans(events: pd.DataFrame, group: Array, rng: np.random.Generator) -> pd.Da
         holder = np.where(is_in, donor, holder)
     columns = map(np.concatenate, zip(*found, strict=True))
     return pd.DataFrame(dict(zip(("subject", "donor", "after"), columns, strict=True)))
+
+
+def continued(
+    covariates: pd.DataFrame, events: pd.DataFrame, group: Array, rng: np.random.Generator
+) -> pd.DataFrame:
+    """After a subject's end, what changes goes on as for one of their group who was followed on.
+
+    Of some such donors, it is the one whose values were then nearest to theirs.
+    """
+    if not (names := paths.changing(covariates)):
+        return covariates
+    count, entry = len(events), events["entry"].to_numpy()
+    end = events["lower"].to_numpy() * (1 + 1e-6)
+    order = np.lexsort((end, group))
+    place, last = np.argsort(order), np.searchsorted(group[order], group, side="right") - 1
+    others = order[rng.integers(np.minimum(place + 1, last), last + 1, (_DONORS, count))]
+    everyone = np.vstack([np.arange(count), others])
+    then = paths.covariates_at(covariates, everyone.ravel(), np.tile(end, _DONORS + 1))
+    distance = np.where((entry[others] <= end) & (end[others] > end), 0, np.inf)
+    for name in names:
+        values = paths.numbers_of(then[name]).reshape(everyone.shape)
+        apart = np.abs(values[1:] - values[0])
+        distance += apart > 0 if then[name].dtype == "category" else apart / (values.std() or 1)
+    donor, is_found = (
+        others[distance.argmin(axis=0), np.arange(count)],
+        distance.min(axis=0) < np.inf,
+    )
+    for name in names:
+        steps = paths.steps_of(covariates, name).copy()
+        for subject in order[is_found[order]][::-1]:  # A donor's own future is there by then.
+            steps[subject] = steps[subject].then(end[subject], steps[donor[subject]])
+        covariates = paths.with_steps(covariates, name, steps)
+    return covariates
 
 
 def planned_visits(

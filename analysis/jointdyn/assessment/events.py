@@ -1,6 +1,7 @@
 """The event: the fitted law beside the nonparametric one."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import pandas as pd
 from jointdyn.assessment.draws import Fitted, evenly
 from jointdyn.assessment.nonparametric import bootstrap, cumulative_incidence, estimator_name
 from jointdyn.assessment.tables import stack
+from jointdyn.data.paths import changing
 from jointdyn.inference.diagnostics import bands
 from jointdyn.model.incidence import Incidence
 from jointdyn.model.tensors import Array, Arrays
@@ -42,9 +44,28 @@ def pooled_incidence(increments: Array, entry: Array, times: Array) -> Array:
     return np.pad(np.cumsum(hazards * free, axis=1), ((0, 0), (1, 0))).clip(0, 1)
 
 
+def exposures(stays: pd.DataFrame, subjects: Array, times: Array) -> Array:
+    """By subject and step, the share of it at risk. An event in an interval is at its middle."""
+    stop = ((stays["lower"] + stays["upper"]) / 2).where(stays["cause"] > 0, stays["lower"])
+    spent = np.diff(times.clip(stays[["entry"]].to_numpy(), stop.to_numpy()[:, None]))
+    totals = pd.DataFrame(spent).groupby(stays["subject"].to_numpy()).sum()
+    return totals.to_numpy()[subjects] / np.diff(times)
+
+
+def followed_incidence(increments: Array, exposed: Array) -> Array:
+    """By cause and time, from the hazards of those who were in fact at risk.
+
+    A covariate that changes is unknown after a subject's end, so no curve of theirs goes on.
+    """
+    hazards = (increments * exposed).sum(axis=1) / exposed.sum(axis=0).clip(1e-300)
+    total = hazards.sum(axis=0)
+    lost = -np.diff(np.exp(-np.r_[0, np.cumsum(total)]))
+    return np.pad(np.cumsum(lost * hazards / total.clip(1e-300), axis=1), ((0, 0), (1, 0)))
+
+
 def curve_table(fitted: Fitted, times: Array, incidences: Array) -> pd.DataFrame:
     """From (draw, cause, time). With one cause the curve is survival, as readers expect."""
-    events, causes = fitted.trial.events, fitted.model.causes
+    events, causes = fitted.trial.stays, fitted.model.causes
     assert events is not None
     estimate, competing = cumulative_incidence(events, len(causes), times), len(causes) > 1
     if not competing:
@@ -68,18 +89,18 @@ def curve_table(fitted: Fitted, times: Array, incidences: Array) -> pd.DataFrame
 
 def survival_table(fitted: Fitted, rng: np.random.Generator) -> pd.DataFrame:
     """The average of the trial's own subjects' curves."""
-    events = fitted.trial.events
-    assert events is not None
+    events, stays = fitted.trial.events, fitted.trial.stays
+    assert events is not None and stays is not None
     times, subjects = fitted.event_grid(), representatives(events)
-    increments, entry = (
-        hazard_increments(fitted, subjects, times),
-        events["entry"].to_numpy()[subjects],
-    )
+    pooled = partial(pooled_incidence, entry=events["entry"].to_numpy()[subjects], times=times)
+    if changing(fitted.trial.covariates) or len(stays) > len(events):
+        pooled = partial(followed_incidence, exposed=exposures(stays, subjects, times))
+    increments = hazard_increments(fitted, subjects, times)
     draws = fitted.with_effects(3 * len(subjects) * len(times))
-    curves = [pooled_incidence(increments(p, effects), entry, times) for p, effects in draws]
+    curves = [pooled(increments(p, effects)) for p, effects in draws]
     table, causes = curve_table(fitted, times, np.array(curves)), len(fitted.model.causes)
     if table["estimator"].iloc[0] != "Turnbull":
-        resampled = bootstrap(events, causes, times, rng).reshape(-1, len(table))
+        resampled = bootstrap(stays, causes, times, rng).reshape(-1, len(table))
         limits = bands(resampled if causes > 1 else 1 - resampled)
         table["nonparametric_q2.5"], table["nonparametric_q97.5"] = limits["q2.5"], limits["q97.5"]
     return table

@@ -1,11 +1,13 @@
 """The visual predictive check: each marker by arm and period, beside whole replicated trials."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from jointdyn.assessment.draws import Fitted
-from jointdyn.assessment.dropout import NewSubjects, follow_up, loans, planned_visits
+from jointdyn.assessment.dropout import NewSubjects, continued, follow_up, loans, planned_visits
 from jointdyn.assessment.markers import periods_of
 from jointdyn.assessment.tables import stack
 from jointdyn.inference.diagnostics import bands
@@ -36,6 +38,8 @@ def visual_table(study: Study, fitted: Fitted, rng: np.random.Generator) -> pd.D
         if any(one.state or one.on_gap_clock for one in ending):
             return pd.DataFrame()  # When visits end would depend on the history before.
         lent = loans(events := follow_up(trial, event), arm, rng)
+        trial = replace(trial, covariates=continued(trial.covariates, events, arm, rng))
+        fitted = Fitted(fitted.fit, trial)
     markers = [
         _Cells(fitted, name, planned_visits(trial, name, lent, events), arm)
         for name in fitted.model.markers

@@ -2,7 +2,7 @@
 
 import warnings
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -16,11 +16,19 @@ _MOST_PRINTED = 10
 def predict(
     fit: Annotated[Path, typer.Argument(metavar="FIT", help="Such as results/pbc/fits/main.")],
     visits: Annotated[
-        Path, typer.Argument(metavar="VISITS", help="New subjects, with the trial's columns.")
-    ],
+        Path | None,
+        typer.Argument(metavar="VISITS", help="New subjects, with the trial's columns."),
+    ] = None,
     subjects: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A second table, with a row a subject.")
     ] = None,
+    episodes: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Their start-stop rows.")
+    ] = None,
+    future: Annotated[
+        Literal["held", "stated"],
+        typer.Option(help="Hold changing covariates as at the landmark, or follow later rows."),
+    ] = "held",
     landmark: Annotated[
         float | None,
         typer.Option(help="When the history ends. By default, each one's last measurement."),
@@ -68,6 +76,8 @@ def predict(
             fit,
             visits,
             subjects,
+            episodes,
+            future=future,
             landmark=landmark,
             horizon=horizon,
             times=time or None,

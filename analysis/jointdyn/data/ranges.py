@@ -7,14 +7,14 @@ import pandas as pd
 
 from jointdyn.data.coarse import CROWD
 from jointdyn.data.ledger import Floats
-from jointdyn.data.paths import every_value
+from jointdyn.data.paths import changing, every_value
 from jointdyn.data.trial import Trial
 
 
 def shareable_facts(trial: Trial, covariates: list[str]) -> dict[str, Any]:
     """What a fit keeps to judge new data by. `two_valued` covariates take only their ends.
 
-    `cleared` are the conditions that name no subject.
+    `cleared` are the conditions that name no subject, and `changing` the covariates that do change.
     """
     entry = np.zeros(len(trial))
     if trial.episodes is not None:
@@ -26,7 +26,8 @@ def shareable_facts(trial: Trial, covariates: list[str]) -> dict[str, Any]:
             x: _covariate(every_value(trial.covariates, [x])[x]) for x in numbers.columns
         },
     }
-    return {"ranges": ranges, "cleared": [text for text, safe in trial.conditions.items() if safe]}
+    cleared = [text for text, safe in trial.conditions.items() if safe]
+    return {"ranges": ranges, "cleared": cleared, "changing": changing(trial.covariates)}
 
 
 def last_seen(trial: Trial) -> Floats:

@@ -76,18 +76,20 @@ class Trial:
         Exact: lower == upper. Right-censored: upper is infinite. Left-censored: lower is 0.
         `cause` is the transition. There is none if a subject may have several events.
         """
-        if self.episodes is None or self.has_histories:
+        if (stays := self.stays) is None:
             return None
-        first = self.episodes.drop_duplicates("subject")
-        last = self.episodes.drop_duplicates("subject", keep="last")
-        return pd.DataFrame(
-            {
-                "entry": first["start"].to_numpy(),
-                "lower": last["free_until"].to_numpy(),
-                "upper": np.where(last["transition"] > 0, last["stop"], np.inf),
-                "cause": last["transition"].to_numpy(),
-            }
-        )
+        entry = stays.drop_duplicates("subject")["entry"].to_numpy()
+        last = stays.drop_duplicates("subject", keep="last", ignore_index=True)
+        return last.drop(columns="subject").assign(entry=entry)
+
+    @cached_property
+    def stays(self) -> pd.DataFrame | None:
+        """The same with a row for each episode and its `subject`, which leaves out any gaps."""
+        if (rows := self.episodes) is None or self.has_histories:
+            return None
+        upper = rows["stop"].where(rows["transition"] > 0, np.inf)
+        columns = {"subject": rows["subject"], "entry": rows["start"], "lower": rows["free_until"]}
+        return pd.DataFrame(columns | {"upper": upper, "cause": rows["transition"]})
 
     @property
     def next_states(self) -> dict[tuple[str, int], str | None]:

@@ -4,7 +4,7 @@ import os
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ from jointdyn.data.ranges import last_seen
 from jointdyn.data.trial import Count, Trial
 from jointdyn.errors import InputError
 from jointdyn.features.prediction.accuracy import Accuracy, assess
-from jointdyn.features.prediction.dynamic import Forecast, look_ahead
+from jointdyn.features.prediction.dynamic import STATED, UNUSED, Forecast, look_ahead
 from jointdyn.features.prediction.new_data import new_subjects, require_same_reading
 from jointdyn.features.prediction.unusual import UNCHECKED
 from jointdyn.features.prediction.validation import new_subject_problems, prediction_problems
@@ -67,13 +67,15 @@ class Prediction(Shown, Forecast):
 @progress.step("predict")
 def predict(
     fit: FitLike,
-    visits: Given,
+    visits: Given | None = None,
     subjects: Given | None = None,
+    episodes: Given | None = None,
     *,
     landmark: float | None = None,
     horizon: float | None = None,
     times: Sequence[float] | None = None,
     event_free: bool = True,
+    future: Literal["held", "stated"] = "held",
     draws: int = 400,
     seed: int = 0,
     conditions: Mapping[str, str] | None = None,
@@ -85,16 +87,29 @@ def predict(
     count from time 0. Without `event_free`, nothing is assumed of the event or predicted for it.
     `draws` is how many of the fit's population draws are used. The tables are read with the fit's
     filters and rules, but for `conditions` such as `{"data.visits_where": ""}`.
+
+    Covariates that change are `held` at their values at the landmark. With `future="stated"`, they
+    follow the later rows of the tables.
     """
     _check_numbers(landmark, horizon, times, draws)
+    if future not in ("held", "stated"):
+        raise InputError(f"future: give held or stated, not {future!r}.")
     fit = opened(fit)
     model = fit.model
     refuse(new_subject_problems(model.study, "predict"))
-    trial = new_subjects(model, visits, subjects, conditions or {})
+    trial = new_subjects(model, visits, subjects, conditions or {}, episodes)
     check_between_visits(model, trial, "prediction")
     landmarks = last_seen(trial) if landmark is None else np.full(len(trial), float(landmark))
     found = look_ahead(
-        fit, trial, landmarks, horizon, times, event_free=event_free, draws=draws, seed=seed
+        fit,
+        trial,
+        landmarks,
+        horizon,
+        times,
+        event_free=event_free,
+        draws=draws,
+        seed=seed,
+        stated_future=future == "stated",
     )
     for caution in _cautions(found.subjects):
         warnings.warn(caution, stacklevel=3)
@@ -144,6 +159,13 @@ def _cautions(subjects: pd.DataFrame) -> Iterator[str]:
             f"The predictions for {listing(ids)} rest on few effective draws, and are marked as "
             "not reliable."
         )
+    for assumed in subjects.get("future_covariates", pd.Series()).unique():
+        advice = " To follow them, give `--future stated` (in Python, `future=`)."
+        ids = subjects["id"][subjects["future_covariates"] == assumed].tolist()
+        if assumed != STATED:
+            yield f"The predictions for {listing(ids)} have {assumed}." + advice * assumed.endswith(
+                UNUSED
+            )
     reasons = subjects.assign(reason=subjects["reason"].str.split("; ")).explode("reason")
     for reason, rows in reasons[reasons["reason"] != ""].groupby("reason", sort=False):
         if reason == UNCHECKED:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from jointdyn import progress
 from jointdyn.assessment.tables import stack
+from jointdyn.data import paths
 from jointdyn.data.markers import untransformed
 from jointdyn.data.trial import Scaling, Trial, episodes_of
 from jointdyn.errors import InputError
@@ -26,6 +27,7 @@ _STEPS_AHEAD, _STEPS_BEHIND = 20, 10
 _SUBJECTS_AT_ONCE, _NUMBERS_AT_ONCE = 1000, 6_000_000
 # A visit this close to the landmark, relatively, is on it.
 _SAME = 1e-9
+STATED, UNUSED = "as stated", "and later values not used"
 _LARGEST = float(np.finfo(np.float32).max)
 
 
@@ -38,8 +40,23 @@ def until(trial: Trial, landmarks: Array, *, event_free: bool = True) -> Trial:
     events = pd.DataFrame({"entry": 0.0, "lower": landmarks, "upper": np.inf, "cause": 0})
     known = event_free and landmarks.any()
     return replace(
-        trial, measurements=measurements, episodes=episodes_of(events) if known else None
+        trial,
+        covariates=paths.known_at(trial.covariates, landmarks),
+        measurements=measurements,
+        episodes=episodes_of(events) if known else None,
     )
+
+
+def future_of(
+    model: JointModel, trial: Trial, landmarks: Array, is_stated: bool
+) -> dict[str, Array]:
+    """The column that says what each subject's changing covariates are taken to do, if any do."""
+    names = dict.fromkeys([*model.facts.get("changing", []), *paths.changing(trial.covariates)])
+    times = paths.change_times(trial.covariates)
+    has_later = (np.isfinite(times) & (times > landmarks[:, None] * (1 + _SAME))).any(axis=1)
+    held = f"{', '.join(names)} held as at the landmark"
+    later = STATED if is_stated else f"{held}, {UNUSED}"
+    return {"future_covariates": np.where(has_later, later, held)} if names else {}
 
 
 @dataclass(frozen=True)
@@ -67,6 +84,7 @@ def look_ahead(
     event_free: bool = True,
     draws: int = 200,
     seed: int = 0,
+    stated_future: bool = False,
 ) -> Forecast:
     """By default, curves end at the model's time scale, or a quarter of it beyond the landmark.
 
@@ -92,6 +110,8 @@ def look_ahead(
                 "`horizon` counts from the landmark."
             )
     histories = until(trial, landmarks, event_free=predicts_event)
+    if stated_future:
+        histories = replace(histories, covariates=trial.covariates)
     forecaster = Forecaster(fit.model.meeting(trial), fit.thinned_values(draws), seed)
     subjects, event, markers = forecaster.forecast(
         histories, event_times if predicts_event else None, marker_times
@@ -102,6 +122,7 @@ def look_ahead(
     )
     subjects.insert(1, "landmark", landmarks)
     subjects = subjects.assign(measurements=used, later_measurements_unused=every - used)
+    subjects = subjects.assign(**future_of(fit.model, trial, landmarks, stated_future))
     event, markers = (
         table.drop_duplicates(["id", "quantity", "time"], ignore_index=True)
         if len(table)
@@ -109,7 +130,7 @@ def look_ahead(
         for table in (event, markers)
     )
     subjects, event, markers = marked(
-        fit.model, trial.covariates, subjects.assign(converged=fit.converged), event, markers
+        fit.model, histories.covariates, subjects.assign(converged=fit.converged), event, markers
     )
     return Forecast(subjects, event, markers, _history(histories), follow_up_end(fit.model))
 

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import pandas as pd
 
+from jointdyn.data.changes import changing_problems
 from jointdyn.data.covariates import Open
 from jointdyn.data.grid import plain_name
 from jointdyn.data.ledger import Ledger
-from jointdyn.data.prepare import Given, kinds_of, prepare_new, used_columns
+from jointdyn.data.prepare import Given, given_tables, kinds_of, prepare_new, used_columns
 from jointdyn.data.table import read_table
 from jointdyn.data.trial import Trial
 from jointdyn.errors import InputError
@@ -19,13 +20,18 @@ from jointdyn.study.formulas import covariate_names
 from jointdyn.study.messages import listing, nearest, refuse
 from jointdyn.study.schema import Study
 from jointdyn.study.section import Section
+from jointdyn.study.source import TABLES
 from jointdyn.study.variants import override
 
 _VISITS_WHERE = "data.visits_where"
 
 
 def new_subjects(
-    model: JointModel, visits: Given, subjects: Given | None, conditions: Mapping[str, str]
+    model: JointModel,
+    visits: Given | None,
+    subjects: Given | None,
+    conditions: Mapping[str, str],
+    episodes: Given | None = None,
 ) -> Trial:
     """`conditions` replace the fit's own, by key. An empty one chooses every row."""
     stated = _expressions(model.study)
@@ -34,9 +40,13 @@ def new_subjects(
         for key in conditions
         if key not in stated
     )
-    if subjects is None:
-        del stated["data.subjects_where"]
-    del stated["data.episodes_where"]
+    tables = given_tables(visits, subjects, episodes)
+    if visits is None and (model.markers or model.study.data.varying or not tables):
+        raise InputError("visits: give the new subjects' table, with the columns of the trial's.")
+    if episodes is not None and not (model.study.event and model.study.event.start):
+        raise InputError("episodes: this fit read no start-stop rows. Leave the table out.")
+    for role in (role for role in TABLES if role not in tables):
+        del stated[f"data.{role}_where"]
     refuse(
         f"{key} may name subjects, so bundles and fits of jointdyn 0.2.0 do not hold it. To state "
         f"it again, {_how_to_give(key)}"
@@ -44,17 +54,28 @@ def new_subjects(
         if text == WITHHELD and key not in conditions
     )
     study = override(model.study, {key: text or None for key, text in conditions.items()})
+    if episodes is None and visits is not None and study.data.time:
+        # What changed by episode in the trial may be given at these subjects' visits.
+        varying = [*study.data.varying, *model.facts.get("changing", [])]
+        study = study.model_copy(
+            update={"data": study.data.model_copy(update={"varying": varying})}
+        )
     try:
         kinds = dict(model.facts["kinds"])
         kinds |= {x.column: Open(kinds[x.column]) for x in model.centres if kinds[x.column]}
-        trial = prepare_new(study, visits, subjects, scalings=model.scalings, kinds=kinds)
+        trial = prepare_new(study, visits, subjects, episodes, scalings=model.scalings, kinds=kinds)
     except InputError as error:
         filters = [key for key in stated if key.endswith("where") and key in str(error)]
         if not filters:
             raise
         advice = f"If this table needs another filter than the fit's, {_how_to_give(filters[0])}"
         raise InputError(f"{error}\n{advice}") from None
-    if model.facts.get("filters_unknown") and _VISITS_WHERE not in conditions:
+    refuse(changing_problems(study, trial.covariates))
+    if (
+        visits is not None
+        and model.facts.get("filters_unknown")
+        and _VISITS_WHERE not in conditions
+    ):
         _doubt_rows(model, visits)
     return trial
 

@@ -1,10 +1,12 @@
-"""The model to beat: a Cox model for each cause on baseline covariates alone."""
+"""The model to beat: a Cox model for each cause on the covariates alone."""
 
 import numpy as np
 import pandas as pd
 from scipy import optimize
 
 from jointdyn.data.coding import Coding
+from jointdyn.data.paths import after, change_times, covariates_at
+from jointdyn.data.quadrature import pieces_of
 from jointdyn.data.trial import Trial
 from jointdyn.model.tensors import Array
 from jointdyn.study.formulas import centre_names, covariate_names, formula_names, right_side
@@ -33,14 +35,19 @@ class CoxModel:
     """With Breslow's rule for ties and his baseline, and with delayed entry."""
 
     def __init__(self, study: Study, trial: Trial) -> None:
-        assert trial.events is not None and study.event is not None
+        assert trial.stays is not None and study.event is not None
         self.coding = Coding.learn(reference_formula(study), trial.covariates)
-        columns = self.coding.matrix(trial.covariates)
+        subject, entry, end, cause = (
+            trial.stays[key].to_numpy() for key in ("subject", "entry", "lower", "cause")
+        )
+        row, entry, time = pieces_of(entry, end, change_times(trial.covariates)[subject])
+        cause = cause[row] * (time == end[row])
+        covariates = covariates_at(trial.covariates, subject[row], time, before=True)
+        columns = self.coding.matrix(covariates)
         self.centre, self.spread = columns.mean(axis=0), columns.std(axis=0)
-        entry, time, cause = (trial.events[key].to_numpy() for key in ("entry", "lower", "cause"))
         self.times = np.unique(time[cause > 0])
         first, last = (np.searchsorted(self.times, ends, side="right") for ends in (entry, time))
-        x = self._standardised(trial.covariates)
+        x = self._standardised(covariates)
         causes = range(1, len(study.event.causes or [""]) + 1)
         self.causes = [self._fit(x, first, last, cause == number) for number in causes]
 
@@ -71,7 +78,8 @@ class CoxModel:
 
     def risks(self, covariates: pd.DataFrame, landmark: float, end: float) -> Array:
         """By cause and subject: the chance of it by `end`, if free of the event at the landmark."""
-        patterns, subject = np.unique(self._standardised(covariates), axis=0, return_inverse=True)
+        known = after(covariates, np.full(len(covariates), landmark))
+        patterns, subject = np.unique(self._standardised(known), axis=0, return_inverse=True)
         ratios = np.exp([patterns @ beta for beta, _ in self.causes])
         jumps = np.array([jumps for _, jumps in self.causes])
         jumps = jumps.T[(self.times > landmark) & (self.times <= end)]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from jointdyn.data.paths import every_value
 from jointdyn.model.joint import JointModel
 from jointdyn.model.tensors import Array
 
@@ -50,12 +51,12 @@ def _outside(model: JointModel, covariates: pd.DataFrame, landmarks: Array) -> I
         yield is_new, f"the fit has no effect for this {name}, so it is taken as a new one"
     for name, known in ranges["covariates"].items():
         if name in covariates and name not in centres:
-            (low, high), values = known["ends"], covariates[name].to_numpy()
+            (low, high), values = known["ends"], every_value(covariates, [name])[name]
+            outside = (values < low) | (values > high)
+            why = f"{name} is outside the trial's range, about {low:g} to {high:g}"
             if known["two_valued"]:
-                yield ~np.isin(values, [low, high]), f"{name} is not {low:g} or {high:g}"
-            else:
-                outside = (values < low) | (values > high)
-                yield outside, f"{name} is outside the trial's range, about {low:g} to {high:g}"
+                outside, why = ~values.isin([low, high]), f"{name} is not {low:g} or {high:g}"
+            yield outside.groupby(level=0).any().to_numpy(), why
     first, last = ranges["follow_up"]
     yield (
         (landmarks < first) | (landmarks > last),

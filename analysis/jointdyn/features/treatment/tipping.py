@@ -14,6 +14,7 @@ import pandas as pd
 
 from jointdyn.assessment.draws import evenly
 from jointdyn.assessment.tables import stack
+from jointdyn.data.paths import held
 from jointdyn.data.trial import Scaling, Trial
 from jointdyn.errors import InputError
 from jointdyn.features.treatment import tables
@@ -125,7 +126,7 @@ def _change(
 
     every = np.tile(subjects, len(shifts))
     added = shifted_effect(evaluator.model, tipping) * shifts.repeat(len(subjects))
-    covariates = trial.covariates.iloc[every]
+    covariates = held(trial.covariates).iloc[every]
     if part == EVENT:
         incidence = Incidence(evaluator, covariates, np.maximum(times, ends[every, None]))
     else:
