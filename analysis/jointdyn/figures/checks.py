@@ -65,7 +65,7 @@ def baseline_hazards(sheet: Sheet, table: pd.DataFrame) -> None:
         axes.set_ylim(bottom=0)
     if "stratum" in table:
         legend(figure)
-    figure.supylabel(f"Baseline hazard (per {sheet.study.data.time_unit})")
+    figure.supylabel(f"Hazard per {sheet.study.data.time_unit},\nwith every term at its average")
     sheet.save("baseline_hazards", figure, table)
 
 

@@ -14,6 +14,7 @@ from jointdyn.model.joint import JointModel
 from jointdyn.model.regression import Rows
 from jointdyn.model.tensors import Array, Arrays
 from jointdyn.seeds import generator
+from jointdyn.shown import Brief, Shown
 from jointdyn.simulation.columns import event_columns, marker_columns, plain_study
 from jointdyn.simulation.design import (
     Cohort,
@@ -34,7 +35,7 @@ _MOST_COHORTS = 100
 
 
 @dataclass(frozen=True, repr=False)
-class Simulated:
+class Simulated(Shown):
     """`study` reads the raw `visits`, and any `episodes`. `effects` has a row for each subject.
 
     `model` and `values` are what it was drawn from, on the scales that the study file states.
@@ -46,6 +47,10 @@ class Simulated:
     model: JointModel
     values: Arrays
     episodes: pd.DataFrame | None = None
+
+    def _brief(self) -> Brief:
+        title = f"A simulated trial of {len(self.effects):,} subjects. These are its `visits`."
+        return Brief(title, self.visits)
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:

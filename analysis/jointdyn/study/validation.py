@@ -20,7 +20,8 @@ _LIMITS = ("lower_limit", "upper_limit", "censored_below", "censored_above")
 # These act on the data whatever the model, so no variant's use of one excuses it in another.
 _OF_MEASURING = ("transform", "standardise", *_LIMITS, "at_limit", "beyond_limit")
 # A marker may share a name with these keys, and a dotted key then means the marker.
-_RESERVED = {"time", *Study.model_fields} - {"approach", "scenarios", "replicates", "calibration"}
+_SHARED = {"approach", "scenarios", "replicates", "calibration", "labels", "forecast", "power"}
+_RESERVED = {"time", *Study.model_fields} - _SHARED
 
 
 def unsupported(study: Study) -> Iterator[str]:
