@@ -49,13 +49,14 @@ data.outline() + findings.notices() + data.cautions() + data.withheld()
 # %%
 forest = "Each finding's median and 95% interval"
 forest += " in each fit. The primary fit is in bold." if len(report.fits) > 1 else "."
+repeats_the_headline = report.model.treatment and len(report.fits) == 1
 join(
     [
         forecast.in_brief(),
         power.in_brief(),
         treatment.headline(),
         findings.statements(),
-        report.figure("forest", forest),
+        "" if repeats_the_headline else report.figure("forest", forest),
         findings.robustness(),
         scenarios.in_brief(),
         report.from_parts("findings"),
@@ -68,7 +69,7 @@ join(
 # ### How the verdicts were reached
 
 # %%
-findings.verdicts()
+findings.verdicts() + (report.figure("forest", forest) if repeats_the_headline else "")
 
 # %% [markdown]
 # ### The published findings
@@ -144,7 +145,7 @@ join(
     [
         report.figure(
             "baseline_hazards",
-            "The hazard with every term of the predictor at 0: median and 95% band.",
+            "The baseline hazard: median and 95% band.",
         ),
         estimates.identification(),
         estimates.mixture(),
@@ -293,7 +294,10 @@ report.figure(
 
 # %%
 (
-    report.figure("posterior_predictive", "The mean in each period, observed and replicated.")
+    report.figure(
+        "posterior_predictive",
+        "The mean in each period, observed and replicated. On a log axis it is the geometric mean.",
+    )
     + checks.replicated_statistics()
 )
 

@@ -42,8 +42,9 @@ def ratios_table(fit: Fit) -> pd.DataFrame:
                     named = feature.label if feature else term
                     change = change_of(fit.model, named, feature, covariates.columns)
                 draws = change["per"] * fit.draws(parameter).ravel()
-                about = {"parameter": parameter, "cause": cause.name, "term": term, "scale": scale}
-                about |= {"kind": "association" if feature else "covariate", "per": 1.0}
+                about: dict[str, Any] = {"parameter": parameter, "cause": cause.name, "term": term}
+                about |= {"scale": scale, "kind": "association" if feature else "covariate"}
+                about["per"] = 1.0
                 about |= {"change": "", "rise": np.nan, "against": ""} | change
                 with np.errstate(over="ignore"):
                     rows.append(about | bands(np.exp(draws)) | {"p_above_1": np.mean(draws > 0)})

@@ -32,7 +32,7 @@ def axis_label(study: Study, marker: Marker, lead: str = "") -> str:
 def recorded_ticks(axis: Axis, marker: Marker) -> None:
     if marker.transform != "identity":
         axis.set_major_locator(_RoundValues(marker))
-        axis.set_major_formatter(lambda at, _: _short(float(untransformed(marker, at))))
+        axis.set_major_formatter(lambda at, _: _short(float(untransformed(marker, np.array(at)))))
 
 
 def _short(value: float) -> str:

@@ -126,7 +126,7 @@ def intervals(
 ) -> list[str]:
     """A table's column. Probabilities, say, need no more than `most` decimals."""
     lines = [[float(row[prefix + key]) for key in ("q50", "q2.5", "q97.5")] for row in rows]
-    places = [_interval_places(*line, digits) for line in lines]
+    places = [_interval_places(line, digits) for line in lines]
     places = _shared([min(most if n is None else n, most) for n in places] if most else places)
     return [
         "{} ({} to {})".format(*(number(x, digits) if n is None else fixed(x, n) for x in line))
@@ -134,9 +134,10 @@ def intervals(
     ]
 
 
-def _interval_places(middle: float, lower: float, upper: float, digits: int) -> int | None:
+def _interval_places(line: list[float], digits: int) -> int | None:
     """Enough to show the interval's width, and that a positive lower limit is not 0."""
-    sizes = [abs(x) for x in (middle, lower, upper) if x and math.isfinite(x)]
+    _, lower, upper = line
+    sizes = [abs(x) for x in line if x and math.isfinite(x)]
     if not sizes or not _is_plain(max(sizes)):
         return None
     width = upper - lower if _is_plain(upper - lower) else max(sizes) / 10
