@@ -97,6 +97,7 @@ def test_the_sampler_moves_sums_of_effects_and_leaves_the_density_alone(centred)
 
     shift = np.zeros_like(centred.effects)
     shift[0] = centred.p["y.effect(centre)"][centred.trial.covariates["centre"].cat.codes]
+    shift[0] -= shift[0].mean()
     first, second = centred.effects, centred.effects / 2
     change = density(centred.w, first + shift)[0] - density(centred.w, second + shift)[0]
     assert change == pytest.approx(by_hand(first) - by_hand(second))

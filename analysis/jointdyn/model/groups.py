@@ -94,6 +94,11 @@ class Centres(Part):
         own = b[str(self.own_effect)][design[f"{self.key}:subject"]]
         return known + pt.eq(centre, 0) * p[self.sd] * own
 
+    def departures(self, p: Tensors, design: Tensors) -> Tensor:
+        """Each row's centre against the average subject's, which the intercept stands for."""
+        sizes = self.groups.sizes
+        return self.value(p, {}, design) - (sizes / sizes.sum() * p[self.key]).sum()
+
     def take_stated(self, stated: dict[str, float]) -> Named:
         """Only the SD is stated. Each simulated trial draws its own centres."""
         return {self.key: np.zeros(len(self.groups.labels))}
