@@ -9,7 +9,7 @@ from typing import Any
 from jointdyn.errors import InputError
 from jointdyn.features.treatment.section import MOST_ARMS, names_column
 from jointdyn.files import sha256
-from jointdyn.study.formulas import covariate_names, formula_names, read_formula
+from jointdyn.study.formulas import centre_names, covariate_names, formula_names, read_formula
 from jointdyn.study.messages import nearest
 from jointdyn.study.schema import Study
 from jointdyn.study.source import SIMULATED, TABLES
@@ -211,7 +211,7 @@ def event_covariates(study: Study) -> dict[str, bool]:
     formulas = list(study.event.formulas.values()) if study.event else []
     coded = re.findall(r"\bC\(\s*`?([^`)]*?)`?\s*\)", " ".join(formulas))
     names = {name for formula in formulas for name in formula_names(formula)}
-    return {name: name in coded for name in sorted(names - {"time"})}
+    return {name: name in coded for name in sorted(names - {"time", *centre_names(study)})}
 
 
 def column_texts(study: Study) -> list[str]:

@@ -33,6 +33,7 @@ class Baseline(Part):
     share = 1.0  # of the subjects, who are its stratum
     has_closed_form = True
     starts_as_power = False
+    is_stepped = False  # constant between its `breaks`
     drift = 1.0  # widens the prior on a trend, which may have to cancel the markers' common one
     # Why it cannot have a time scale, and why not with the same terms as the hazard scale.
     why_unscaled = why_one_scale = ""

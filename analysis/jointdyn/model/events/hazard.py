@@ -197,7 +197,8 @@ class Hazard(Cause):
             steady = replace(rows.at(row, stop).just_before().held(), start=start)
             return design | {"row": row, "pieces": super().survival_design(steady, resolution)}
         cuts = self.cuts(rows.origins)
-        unit, share = piece_rule(cuts, resolution)
+        is_flat = self.baseline.is_stepped and not self.hazard_scale.varies_in_time
+        unit, share = (np.full(1, 0.5), np.ones(1)) if is_flat else piece_rule(cuts, resolution)
         later = np.where(changes > rows.starts[:, None], changes, np.inf)
         steady_until = np.column_stack([later, rows.time]).min(axis=1)
         first = integral_points(rows.starts, steady_until, cuts, (unit, share))

@@ -152,6 +152,7 @@ class Piecewise(PenalisedBaseline):
     """Constant between its knots, by default quantiles of the event times, and after the last."""
 
     degree, order, default_knots = 0, 1, 5
+    is_stepped = True
     form = r"\log h_0(t) = \mu + \text{a step function, with penalised first differences}"
 
     def for_simulation(self, design: Simulation, facts: Facts) -> dict[str, Any]:
