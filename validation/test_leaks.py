@@ -4,6 +4,7 @@ import shutil
 import zipfile
 
 import numpy as np
+import pandas as pd
 import pytest
 import yaml
 from planted import leaks
@@ -49,6 +50,15 @@ KINDS = {
             "covariates": "bs(age, df=3)",
         },
     },
+    "changing": {
+        "data": BASE["data"]
+        | {"episodes": "stays.csv", "episodes_where": 'patient != "ZQX-7002"', "varying": ["load"]}
+        | {"rules": {"late_covariate": "first", "unmatched_id": "drop"}},
+        "markers": [{"name": "score", "value": "score", "fixed": "time + arm + scale(dose)"}],
+        "event": TINY["event"] | {"start": "since", "covariates": "arm + dose + ns(load, df=2)"},
+        "treatment": {"column": "arm", "reference": "a", "times": [6]},
+        "prediction": {"landmarks": [3], "horizons": [5]},
+    },
     "discrete": {
         "markers": [{"name": "high", "value": "score > 4", "outcome": "bernoulli", "random": "1"}],
         "event": TINY["event"] | {"model": "general_hazard", "association": ["high.Intercept"]},
@@ -70,6 +80,12 @@ def test_no_file_of_the_bundle_holds_one(kind, tmp_path):
         load=(np.log10(1e5 * np.exp(-0.3 * days) + 300) + table["score"] / 5).round(7),
     )
     table.to_csv(tmp_path / "visits.csv", index=False)
+    own = table.groupby("patient")[["followed", "died"]].first().reset_index()
+    cut, doses = (own["followed"] / 2.1).round(7), np.random.default_rng(0).lognormal(size=(2, 30))
+    first = own.assign(since=0.0, followed=cut, died=False, dose=doses[0].round(7))
+    stays = pd.concat([first, own.assign(since=cut, dose=doses[1].round(7))])
+    stays.to_csv(tmp_path / "stays.csv", index=False)
+    table = pd.concat([table, stays[["since", "dose"]]]).fillna(0.0)
     space.run(cores=1)
     with zipfile.ZipFile(bundle(space.results)) as zipped:
         zipped.extractall(tmp_path / "bundle")

@@ -61,7 +61,13 @@ def plain_study(study: Study) -> tuple[Study, list[str]]:
         return defaults
 
     data = reset("data", study.data, (*_READING, "wide", "decimal", "encoding"))
-    for key in ("id", "time") if study.data.time or study.markers else ("id",):
+    # Changes are written as rows of the visits table, which can hold those of any design.
+    moving = [name for name, covariate in study.simulation.covariates.items() if covariate.changes]
+    if unlisted := [name for name in moving if name not in study.data.varying]:
+        changed.append(f"{', '.join(unlisted)} outside data.varying")
+    stated = [name for name in study.data.varying if name in study.simulation.covariates]
+    data["varying"] = stated + unlisted
+    for key in ("id", "time") if study.data.time or study.markers or moving else ("id",):
         data[key] = column(f"data.{key}", getattr(study.data, key), key)
     markers = []
     for marker in study.markers:

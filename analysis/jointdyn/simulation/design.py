@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from jointdyn.data import paths
 from jointdyn.data.limits import MAX_ROWS
 from jointdyn.data.sources import baseline_columns
 from jointdyn.errors import InputError
@@ -51,7 +52,48 @@ def draw_cohort(
         raise InputError("simulation.entry: it gave a negative time. Use a law of times from 0.")
     stay = rng.exponential(1 / design.dropout_rate, size) if design.dropout_rate else np.inf
     covariates = pd.DataFrame(columns, index=pd.RangeIndex(size))
+    for name, covariate in design.covariates.items():
+        if covariate.changes:
+            records = _changes(design, covariate, covariates[name], entry, rng)
+            covariates = paths.with_records(covariates, name, records, at_visits=True)
+    covariates = paths.after(covariates, entry)
     return Cohort(covariates, entry, np.minimum(design.follow_up, entry + stay))
+
+
+def _changes(
+    design: Simulation,
+    covariate: Covariate,
+    first: pd.Series,
+    entry: Array,
+    rng: np.random.Generator,
+) -> pd.DataFrame:
+    """Their times count from entry, before which the first value holds."""
+    everyone = np.arange(len(entry))
+    if covariate.redrawn:
+        cohort = Cohort(first.to_frame(), entry, np.full(len(entry), design.follow_up))
+        schedule = design.model_copy(update={"visits": covariate.redrawn})
+        later = plan_visits(schedule, cohort, rng)
+        later = later[later["subject"].duplicated()]
+        order = list(first.cat.categories) if covariate.levels else None
+        later["value"] = paths.numbers_of(pd.Series(_covariate(covariate, order, len(later), rng)))
+    else:
+        time = entry + draw_law(str(covariate.switch), len(entry), rng).clip(0)
+        later = pd.DataFrame({"subject": everyone, "time": time, "value": 1.0})
+        later = later[time <= design.follow_up]
+    start = pd.DataFrame({"subject": everyone, "time": entry, "value": paths.numbers_of(first)})
+    rows = pd.concat([start, later]).drop_duplicates(["subject", "time"], keep="last")
+    return rows.sort_values(["subject", "time"])
+
+
+def with_changes(visits: pd.DataFrame, cohort: Cohort) -> pd.DataFrame:
+    """With a row that has no measurement for each change that falls between visits."""
+    if not paths.changing(cohort.covariates):
+        return visits
+    times = paths.change_times(cohort.covariates)
+    subject, at = np.nonzero(times <= cohort.end[:, None])
+    more = pd.DataFrame({"subject": subject, "time": times[subject, at]})
+    rows = pd.concat([visits, more.reindex(columns=visits.columns, fill_value=False)])
+    return rows.drop_duplicates(["subject", "time"]).sort_values(["subject", "time"])
 
 
 def draw_pauses(design: Simulation, rng: np.random.Generator, size: int) -> Array:
@@ -77,6 +119,8 @@ def _allocate(shares: Mapping[str, float], size: int, rng: np.random.Generator) 
 def _covariate(
     covariate: Covariate, order: list[str] | None, size: int, rng: np.random.Generator
 ) -> Array | pd.Categorical:
+    if covariate.switch:
+        return np.zeros(size)
     if levels := covariate.levels:
         drawn = np.array(list(levels))[_allocate(levels, size, rng)]
         return pd.Categorical(drawn, order or sorted(levels, key=str.casefold))

@@ -6,6 +6,7 @@ from functools import cached_property, partial
 import numpy as np
 import pandas as pd
 
+from jointdyn.data.paths import changing, held
 from jointdyn.data.prepare import prepare
 from jointdyn.data.trial import Scaling, Trial
 from jointdyn.errors import InputError
@@ -22,6 +23,7 @@ from jointdyn.simulation.design import (
     draw_cohort,
     draw_pauses,
     plan_visits,
+    with_changes,
 )
 from jointdyn.simulation.event_times import draw_histories, standing_at
 from jointdyn.simulation.histories import as_seen, episode_columns, terminal_times
@@ -156,15 +158,16 @@ class Simulator:
         event, data = self.source.event, self.source.data
         cohort, effects, episodes = self._entrants(p)
         visits = self._visits(cohort) if self.design.entry else self.visits
-        subjects, stays = cohort.covariates, None
+        subjects, stays = held(cohort.covariates), None
         if event is not None:
             time, cause = terminal_times(event, episodes), episodes["transition"].to_numpy()
             if event.start is None:
                 subjects = subjects.assign(**event_columns(event, cohort, visits, time, cause))
             else:
                 stays = as_seen(episodes, visits) if event.lower else episodes
-            if event.ends_visits:
-                visits = visits[visits["time"] <= time[visits["subject"]]]
+        visits = with_changes(visits, cohort)
+        if event is not None and event.ends_visits:
+            visits = visits[visits["time"] <= time[visits["subject"]]]
 
         numbers = np.arange(1, len(cohort) + 1).astype(str)
         ids = np.strings.add("sim-", np.strings.zfill(numbers, len(numbers[-1])))
@@ -178,6 +181,7 @@ class Simulator:
             taken = visits[f"has {name}"].to_numpy()
             columns |= marker_columns(marker, value, taken, rows.covariates)
         table = pd.DataFrame(columns).join(subjects.iloc[rows.subject].reset_index(drop=True))
+        table = table.assign(**{x: rows.covariates[x].array for x in changing(rows.covariates)})
         if not self.source.markers and not data.time:
             table = table.drop_duplicates(data.id, ignore_index=True)
         by_id = pd.DataFrame(effects.T, pd.Index(ids, name=data.id), self.model.effect_labels)

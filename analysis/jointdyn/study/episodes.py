@@ -10,7 +10,7 @@ from jointdyn.study.source import TABLES
 
 def table_problems(study: Study) -> Iterator[str]:
     data, event = study.data, study.event
-    reads_visits = study.markers or (event and event.first_decrease)
+    reads_visits = study.markers or data.varying or (event and event.first_decrease)
     if data.visits is None and reads_visits:
         yield "data.visits: give the table of measurements, with a row for each visit."
     elif not any(getattr(data, role) for role in TABLES):

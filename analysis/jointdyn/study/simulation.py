@@ -48,24 +48,6 @@ Time = Annotated[FiniteFloat, Field(ge=0)]
 Probability = Annotated[float, Field(ge=0, lt=1)]
 
 
-class Covariate(Section):
-    """One law, or else laws or a factor's levels with the share of subjects that each gets."""
-
-    mixture: dict[Generator, Positive] | None = None
-    levels: dict[str, Positive] | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _one_law(cls, given: Any) -> Any:
-        return {"mixture": {_checked(given): 1}} if isinstance(given, str) else given
-
-    @model_validator(mode="after")
-    def _one_kind(self) -> Self:
-        if bool(self.mixture) == bool(self.levels):
-            raise ValueError("give a law such as normal(0, 1), or `mixture`, or `levels`.")
-        return self
-
-
 class Visits(Section):
     """Times count from a subject's entry, where the first visit always takes place."""
 
@@ -81,6 +63,37 @@ class Visits(Section):
     def _one_schedule(self) -> Self:
         if [self.every, self.times, self.rate].count(None) != 2:
             raise ValueError("give one of `every`, `times` and `rate`.")
+        return self
+
+
+class Covariate(Section):
+    """One law, or else laws or a factor's levels with the share of subjects that each gets."""
+
+    mixture: dict[Generator, Positive] | None = None
+    levels: dict[str, Positive] | None = None
+    # One that changes is drawn again on a schedule, or else goes from 0 to 1 at a random time.
+    redrawn: Visits | None = None
+    switch: Generator | None = None
+
+    @property
+    def changes(self) -> bool:
+        return bool(self.redrawn or self.switch)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _one_law(cls, given: Any) -> Any:
+        given = {"law": given} if isinstance(given, str) else given
+        if isinstance(given, dict) and isinstance(given.get("law"), str) and "mixture" not in given:
+            others = {key: value for key, value in given.items() if key != "law"}
+            return others | {"mixture": {_checked(given["law"]): 1}}
+        return given
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if sum(map(bool, (self.mixture, self.levels, self.switch))) != 1:
+            raise ValueError("give a law such as normal(0, 1), `mixture`, `levels` or `switch`.")
+        if self.switch and self.redrawn:
+            raise ValueError("a `switch` happens once. Remove `redrawn`.")
         return self
 
 
