@@ -3,6 +3,7 @@ name: calibration_histories
 title: Simulation-based calibration of event histories
 seed: 2018
 calibration: {count: 100, batch: 50}
+sampler: {draws: 500}
 data: {visits: simulated, id: patient, time: year, time_unit: year}
 markers:
   - {name: y, value: y, random: "1"}
