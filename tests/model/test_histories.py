@@ -6,6 +6,7 @@ import pytest
 from histories import HAZARD, RECURRENT, STATES, ByHand, history_trial
 from toy_model import toy_study
 
+import jointdyn
 from jointdyn.data.designs import design_problems
 from jointdyn.inference.target import Target
 from jointdyn.study.validation import unsupported
@@ -190,3 +191,35 @@ def test_keys_that_make_no_model_are_refused(event, words):
 )
 def test_transitions_that_cannot_be_fitted_are_refused(keys, words):
     assert words in " ".join(design_problems(toy_study(STATES | keys), history_trial(MOVES)))
+
+
+def cautions(event, rows):
+    """Of ten subjects, each a little later than the one before."""
+    names = ["from", "to", "cause", "clear", "state"][: len(rows[0])]
+    one = pd.DataFrame(rows, columns=names)
+    times = one[["from", "to", "clear"]]
+    table = pd.concat(one.assign(**(times * (1 + i / 50)), id=i) for i in range(10))
+    causes = {name: f"cause == {at}" for at, name in enumerate(list(event["causes"])[:2], 1)}
+    study = {"name": "odd", "data": {"id": "id", "time_unit": "year", "episodes": "none.csv"}}
+    study["event"] = event | {"causes": causes, "covariates": "1"}
+    return " ".join(jointdyn.check(study, episodes=table).cautions)
+
+
+def test_gaps_in_which_nobody_died_get_a_caution():
+    relapse = (0, 1, 1, np.nan)
+    assert "60% of follow-up" in cautions(RECURRENT, [relapse, (4, 5, 2, np.nan)])
+    assert not cautions(RECURRENT, [relapse, (4, 4, 2, np.nan)])
+    assert not cautions(RECURRENT, [relapse, (1.1, 5, 2, np.nan)])
+
+
+def test_rare_transitions_and_unused_last_visits_get_a_caution():
+    rows = [(i, 0, 1 + i / 9, 1, 0.5, "well") for i in range(6)]
+    rows += [(i, 1 + i / 9, 3 + i, 2, None, "ill") for i in range(6)]
+    table = pd.DataFrame([*rows, (6, 0, 2, 2, None, "well")])
+    table.columns = ["id", "from", "to", "cause", "clear", "state"]
+    event = STATES | {"causes": {"ill": "cause == 1", "death": "cause == 2"}, "lower": "clear"}
+    study = {"name": "odd", "data": {"id": "id", "time_unit": "year", "episodes": "none.csv"}}
+    study["event"] = event | {"covariates": "1"}
+    rare, unused = jointdyn.check(study, episodes=table).cautions
+    assert "under 5 times: 1." in rare and "left it unseen" in unused
+    assert len(jointdyn.check(study, episodes=table.fillna({"clear": 1.9})).cautions) == 1

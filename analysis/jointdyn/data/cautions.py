@@ -3,6 +3,8 @@
 A caution goes into aggregate files, so it holds counts, and never an id or a measured value.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 
@@ -19,6 +21,7 @@ _FEWEST_IN_A_PILE, _NEIGHBOURS = 3, 5
 _FEWEST_IN_A_NAMED_LEVEL = 3
 # Each tied event pulls the hazard towards a spike, and the prior can hold against only a few.
 _FEWEST_REFUSED_TIES = 5
+_FEWEST_EVENTS = 5
 # Under the smallest slip of units, which is weeks taken for months.
 _FURTHEST_FOLLOW_UP = 3
 
@@ -72,6 +75,35 @@ def examine(
         if changing and any(study.event.associations.values()):
             _unknown_past(records, events, covariates)
         _follow_up(records, events, series)
+        records.ledger.cautions += _odd_histories(study.event, events)
+
+
+def _odd_histories(event: Event, events: pd.DataFrame) -> Iterator[str]:
+    names = list(event.causes or ())
+    if event.recurrent:
+        terminal = [at for at, name in enumerate(names, 1) if name not in event.recurrent]
+        lengths, ended = events["stop"] - events["entry"], events["cause"].isin(terminal)
+        gaps = (events["entry"] - events["stop"].groupby(events["subject"]).shift()).sum()
+        if ended.sum() * gaps / lengths.sum() >= _FEWEST_EVENTS and lengths[ended].all():
+            yield (
+                f"{gaps / (gaps + lengths.sum()):.0%} of follow-up lies between episodes, and no "
+                "terminal event came then. Its hazard runs on through that time, so it is "
+                "understated if such events are missing. Give each a last row of no length."
+            )
+    if not event.has_states:
+        return
+    seen = events[events["cause"] > 0].groupby(["state", "cause"]).size()
+    if rare := int(seen.between(1, _FEWEST_EVENTS - 1).sum()):
+        yield (
+            f"Transitions that were made under {_FEWEST_EVENTS} times: {rare}. Their hazards rest "
+            "mostly on the priors. Check their rows, or merge states or causes."
+        )
+    stayed = events[events["next_state"].isna() & ~events["subject"].duplicated()]
+    if event.lower and len(stayed) and (stayed["lower"] == stayed["stop"]).all():
+        yield (
+            "Nobody who stayed in the first state has an event.lower before the end of follow-up, "
+            "so none can have left it unseen. If their last visit was earlier, give it there."
+        )
 
 
 def _variation(records: Records, marker: Marker, rows: pd.DataFrame) -> None:

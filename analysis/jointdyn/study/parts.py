@@ -172,7 +172,7 @@ class Event(_EventKeys):
 
     def _by_key(self, keys: tuple[str, ...]) -> dict[str, Any]:
         """A mapping gives a dotted key for each entry."""
-        found = {}
+        found: dict[str, Any] = {}
         for key in keys:
             stated = getattr(self, key)
             entries = stated.items() if isinstance(stated, dict) else [(None, stated)]

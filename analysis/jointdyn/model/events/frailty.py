@@ -27,6 +27,12 @@ class Frailty(Part):
         loading = maths.coefficient(r"\lambda", self.key) + r"\," if self.key else ""
         return [loading + "v_i" for _ in self.depends_on]
 
+    def write(self, maths: Maths) -> None:
+        if self.depends_on and not self.key:
+            sd = maths.name(r"\sigma_v", "event.sd(frailty)")
+            maths.line(rf"v_i \sim N(0, {sd}^2)")
+            maths.note("The frailty <i>v</i> is independent of any other random effect.")
+
     def declare(self, context: Context) -> None:
         if self.key:
             context.scalar(self.key, law("normal", 0, 2), "coefficient", 0.5)

@@ -95,6 +95,7 @@ class Hazard(Cause):
         self.baseline.write(maths)
         maths.line("g_i =", self._terms(maths, f"{self.name}.", self.association))
         self._write_time_scale(maths)
+        self.frailty.write(maths)
         self._write_notes(maths, terms := self.association + self.time_terms[1])
         if "time" in (link.effect for link in links_of(terms)):
             maths.note(

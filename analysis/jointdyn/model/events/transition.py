@@ -97,7 +97,7 @@ def transitions_of(event: Event, facts: Facts) -> list[Transition]:
     if not causes:
         return [Transition()]
     named = [key.rpartition(".") for key in event.by_transition if "." in key]
-    stated = [(None, cause, None) for cause in causes]
+    stated: list[tuple[str | None, str, None]] = [(None, cause, None) for cause in causes]
     stated += [(state, cause, None) for state, _, cause in named if cause in causes]
     found = []
     for state, cause, to in facts.get(TRANSITIONS, stated):
