@@ -25,9 +25,14 @@ if __name__ == "__main__":
     for name, (study, times) in CASES.items():
         trial = jointdyn.check(study).trial
         fit, fitting = timed(jointdyn.fit, study, cores=1)
-        found, contrasting = timed(
-            jointdyn.contrasts, fit, trial, column="arm", reference="control", times=times
+        section = {"column": "arm", "reference": "control", "times": times}
+        found, contrasting = timed(jointdyn.contrasts, fit, trial, **section)
+        tipping = {"shift": study["markers"][0]["name"], "by": [-2, -1, 1, 2]}
+        _, more = timed(jointdyn.contrasts, fit, trial, **section, mediation=True, tipping=tipping)
+        print(
+            f"{name}: fit {fitting:.1f} s, contrasts {contrasting:.1f} s, "
+            f"with mediation and four shifts {more:.1f} s",
+            flush=True,
         )
-        print(f"{name}: fit {fitting:.1f} s, contrasts {contrasting:.1f} s", flush=True)
         if len(noisy := found.table.query("integration_noise > 0.25")):
             print(noisy.filter(regex="^(quantity|time|mean|sd|integration)").to_string())

@@ -238,3 +238,27 @@ def test_rank_plots_show_a_chain_that_stands_apart(linear):
         "parameter == 'y.sigma' and chain == 1"
     )
     assert table["count"].tolist() == [0] * 15 + [50] * 5
+
+
+def test_a_baseline_takes_a_whole_parameter_at_its_average_covariates(rng):
+    stated = {f"y.{x}": 0.1 for x in ("sigma", "sd(log_size0)", "sd(log_shrink)", "sd(log_growth)")}
+    stated |= {"y.log_size0": 3, "y.log_shrink": 0, "y.log_growth": -1, "y.log_growth:arm[b]": -1}
+    stated |= {
+        "event.Intercept": 0.5,
+        "event.baseline.log_shape": 0,
+        "event.value(y.log_growth)": 1,
+    }
+    study = override(
+        study_of(LINEAR),
+        {
+            "y.mean": "stein_fojo",
+            "y.transform": "log",
+            "y.parameters": {"growth": {"fixed": "arm"}},
+            "event.association": ["value(y.log_growth)"],
+            "simulation.covariates": {"arm": {"levels": {"a": 1, "b": 1}}},
+            "simulation.parameters": stated,
+        },
+    )
+    fitted = fitted_to(study)
+    baseline = fitted.model.causes[0].tables(fitted, rng)["baseline"]
+    assert baseline["q50"].to_numpy() == pytest.approx(np.exp(0.5 - 1.5), rel=0.03)

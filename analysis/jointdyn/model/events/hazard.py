@@ -249,6 +249,7 @@ class Hazard(Cause):
         """The baseline: the hazard with every covariate and every association at its average."""
 
         def at_averages(baseline: baselines.Baseline, p: Tensors) -> Tensor:
+            p = p | fitted.fit.population.fixed_constants()
             g = self.hazard_scale.average(p)
             a = g if self.is_tied else self.time_scale.average(p)
             return baseline.log_hazard(p, np.log(times) + a, baseline.design(times)) + g
