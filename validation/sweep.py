@@ -43,12 +43,14 @@ from jointdyn.study.parsing import validate
 DESIGN: dict[str, Any] = {
     "subjects": 40,
     "covariates": {"arm": {"levels": {"control": 1, "new": 1}}}
-    | {"x": "normal(0, 1)", "dose": "uniform(80, 120)"},
+    | {"x": "normal(0, 1)", "dose": "uniform(80, 120)", "stage": {"levels": {"I": 1, "II": 1}}}
+    | {"site": {"levels": {"p": 10, "q": 6, "r": 3, "s": 1}}},
     "visits": {"times": [3, 7, 14, 28, 56, 84, 126, 168], "jitter": 0.2},
     "follow_up": 168,
     # Only a smooth baseline's knots are taken from these.
     "parameters": {
-        f"event{x}.baseline.log_hazard[0]": 0
+        f"event{x}{stratum}.baseline.log_hazard[0]": 0
+        for stratum in ("", ".stage[I]", ".stage[II]")
         for x in ("", ".a", ".b", ".well.a", ".well.b", ".a.b")
     },
 }

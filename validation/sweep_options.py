@@ -28,6 +28,9 @@ _TYPED_PARAMETERS = {
     "rise": {"link": "log", "typical": 1, "fixed": "arm"},
     "rate": {"link": "log", "typical": 0.03, "random": False},
 }
+_BY_SITE = {
+    "parameters": _TYPED_PARAMETERS | {"base": {"link": "log", "typical": 2, "fixed": "(1 | site)"}}
+}
 # What a choice cannot do without.
 _NEEDS: dict[str, dict[str, Any]] = {
     "binomial": {"trials": 10},
@@ -44,6 +47,12 @@ _TIMES: dict[str, dict[str, Any]] = {
     "recurrent": _CAUSES | {"start": "since", "recurrent": ["a"]},
     "states": _CAUSES | {"start": "since", "state": "state"},
     "states between visits": _CAUSES | {"start": "since", "state": "state", "lower": "after"},
+}
+
+
+_FORMS = {
+    "window": ["area(y, over=28, lag=7)", "change(y, over=14)"],
+    "product": ["value(y)", "value(y):ns(time, df=2)", "abs(value(y)):slope(y, over=28):arm"],
 }
 
 
@@ -67,7 +76,20 @@ OPTIONS: dict[str, list[Any]] = {
     "times": [*_TIMES, None],
     "event.clock": ["calendar", "gap"],
     "entry": [False, True],
-    "association": ["effect", "family effect", "whole effect", "value", "slope", "area", None],
+    "association": [
+        "effect",
+        "family effect",
+        "whole effect",
+        "value",
+        "slope",
+        "area",
+        None,
+        "crossed effect",
+        *_FORMS,
+    ],
+    "event.strata": [None, "stage"],
+    "centres": [None, "event", "marker"],
+    "varying coefficient": [False, True],
     "second marker": [None, "independent", "correlated", "joint", "naive", "two_step"],
     "bayes_factors": [False, True],
 }
@@ -85,6 +107,10 @@ def study_of(case: Case) -> tuple[dict[str, Any], Case] | None:
 
     y = {"name": "y", "value": "y"} | section("y")
     y |= _NEEDS.get(y["outcome"], {}) | _NEEDS.get(y["mean"], {})
+    if case["centres"] == "marker":
+        if y["mean"] not in ("linear", TYPED):
+            return None
+        y |= {"fixed": "time + time:arm + (1 | site)"} if y["mean"] == "linear" else _BY_SITE
     if limit := case["limit"]:
         y["upper_limit" if limit == "upper" else "lower_limit"] = 1.0  # until the data are drawn
     study: dict[str, Any] = {"name": "sweep", "markers": [y], "priors": section("priors")}
@@ -112,10 +138,13 @@ def study_of(case: Case) -> tuple[dict[str, Any], Case] | None:
         event |= {"entry": "entered"} if case["entry"] and "start" not in event else {}
         if event["model"] == "general_hazard" and not event["tie_scales"]:
             event |= {"covariates": "arm", "time_scale_covariates": "x"}
+        event["covariates"] += " + (1 | site)" * (case["centres"] == "event")
+        event["covariates"] += " + arm:I(time > 28)" * case["varying coefficient"]
         unused = Event.model_validate(event).idle_keys()
         study["event"] = {key: value for key, value in event.items() if key not in unused}
         idle += [f"event.{key}" for key in unused]
     else:
+        idle += ["centres"] * (case["centres"] == "event") + ["varying coefficient"]
         idle += ["entry", "association", *(key for key in case if key.startswith("event."))]
     if any(unsupported(Study.model_validate(study))):
         return None
@@ -129,6 +158,7 @@ def _association(kind: str | None, marker: Marker) -> list[str] | None:
         return None
     effect = f"y.{(marker.curve.effect_names or ['time'])[-1]}"
     terms = {None: [], "effect": [effect], "whole effect": [f"value({effect})"]}
+    terms |= _FORMS | {"crossed effect": [effect, f"{effect}:x"]}
     return terms.get(kind, [f"{kind}(y)"])
 
 

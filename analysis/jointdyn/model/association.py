@@ -32,7 +32,7 @@ from jointdyn.study.association import (
 from jointdyn.study.formulas import formula_names
 
 # A normal course can fall below 0, so a logarithm or root takes at least this share of its spread.
-FLOOR, _FLOOR_SHARE = "generates", 0.01
+_FLOOR_SHARE = 0.01
 _NEAR = special.ndtri(np.linspace(0.02, 0.98, 25)) / 2
 
 

@@ -186,7 +186,7 @@ class JointModel:
         return {label: effects[row] for row, label in enumerate(self.effect_labels)}
 
     def less_centres(self, p: Tensors, sums: Tensor, data: Tree) -> Tensor:
-        """The effects, from their sums with their centres' departures, which are what measurements fix."""
+        """The effects, from their sums with their centres' departures, which measurements fix."""
         carried = (x for x in self.centres if x.carrier)
         for centres, design in zip(carried, data.get("centres", ()), strict=True):
             sums = sums[self.effect_labels.index(centres.carrier)].inc(

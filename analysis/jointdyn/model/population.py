@@ -82,7 +82,9 @@ class Population:
                 p[key], log_jacobian = pt.exp(x), x
             log_jacobians.append(log_jacobian.sum())
         log_jacobians += [part.straighten(p) for part in self.model.parts]
-        return {item.key: p[item.key] for item in self.model.parameters}, pt.add(*log_jacobians)
+        return {item.key: p[item.key] for item in self.model.parameters}, sum(
+            log_jacobians, pt.zeros(())
+        )
 
     def values(self, variables: Tensors, constants: Tensors) -> Tensors:
         p = variables | constants

@@ -253,7 +253,7 @@ class Predictor:
         total = self.covariates.value(p, design) + self.covariates.of_centres(p, b, design)
         for key, feature in self.features.items():
             own = (x for x in self.coefficients if x.feature is feature)
-            slope = pt.add(*(p[x.key] * design[x.key] if x.is_crossed else p[x.key] for x in own))
+            slope = sum(p[x.key] * design[x.key] if x.is_crossed else p[x.key] for x in own)
             total = total + slope * feature.value(p, b, design[key])
         for trend, values in zip(self._trends, design["trends"], strict=True):
             total = total - p[trend.key][trend.entry] * values

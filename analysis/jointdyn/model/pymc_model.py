@@ -128,7 +128,7 @@ class PymcModel:
             *(run.variable(run.own(variables)) for run in self._runs), strict=True
         )
         keys = [self.model.rvs_to_values[rv] for rv in self.model.free_RVs[:-1]]
-        return dict(zip(keys, values, strict=True)), pt.add(*log_jacobians)
+        return dict(zip(keys, values, strict=True)), sum(log_jacobians, pt.zeros(()))
 
 
 def compilable_model(population: Population, numbers: Tree) -> PymcModel:

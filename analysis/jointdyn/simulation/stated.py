@@ -9,7 +9,6 @@ import pandas as pd
 
 from jointdyn.data.trial import Scaling, Trial, episodes_of
 from jointdyn.errors import InputError
-from jointdyn.model.association import FLOOR
 from jointdyn.model.effects import CORRELATION
 from jointdyn.model.events.transition import TRANSITIONS
 from jointdyn.model.joint import JointModel
@@ -36,7 +35,7 @@ def generating_model(
     }
     # Stand-ins for what only priors' scales and a spline's span are taken from.
     facts |= {f"{name}.moments": [0.0, 1.0] for name in visits}
-    facts |= {"is_simulated": True, FLOOR: 1e-9}
+    facts |= {"is_simulated": True, "generates": True}
     episodes = None
     if event is not None:
         if event.has_states:
