@@ -52,7 +52,8 @@ _TIMES: dict[str, dict[str, Any]] = {
 
 _FORMS = {
     "window": ["area(y, over=28, lag=7)", "change(y, over=14)"],
-    "product": ["value(y)", "value(y):ns(time, df=2)", "abs(value(y)):slope(y, over=28):arm"],
+    "timed": ["value(y)", "value(y):ns(time, df=2)"],
+    "product": ["value(y):slope(y, over=28)"],
 }
 
 
