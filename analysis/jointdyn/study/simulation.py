@@ -83,6 +83,8 @@ class Covariate(Section):
     @classmethod
     def _one_law(cls, given: Any) -> Any:
         given = {"law": given} if isinstance(given, str) else given
+        if isinstance(given, dict) and re.fullmatch(r"[0-9]{1,3}", str(given.get("levels"))):
+            return given | {"levels": {f"c{at + 1}": 1 for at in range(int(given["levels"]))}}
         if isinstance(given, dict) and isinstance(given.get("law"), str) and "mixture" not in given:
             others = {key: value for key, value in given.items() if key != "law"}
             return others | {"mixture": {_checked(given["law"]): 1}}

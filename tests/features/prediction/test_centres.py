@@ -73,6 +73,13 @@ def test_a_new_centres_effects_are_learnt_and_a_small_ones_are_not_shared(fitted
     assert survival(Fit.load(tmp_path), "tiny") == pytest.approx(new, abs=0.01)
 
 
+def test_simulated_centres_differ_by_their_sd():
+    covariates = STUDY["simulation"]["covariates"] | {"site": {"levels": 150}}
+    made = jointdyn.simulate(STUDY, subjects=1500, covariates=covariates).visits.query("t == 0")
+    means = made.groupby("site")["y"].mean()
+    assert len(means) == 150 and means.std() == pytest.approx(np.sqrt(0.64 + 0.034), rel=0.17)
+
+
 def test_the_tables_have_the_large_centres_and_the_ratio_over_time(fitted):
     tables = check_fit(fitted.model.study, "main", fitted)
     assert set(tables["centres"]["centre"]) == {"site[north]", "site[south]"}
