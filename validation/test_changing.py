@@ -95,3 +95,49 @@ def test_jmbayes2_agrees():
     ours = summary_of(STUDY | {"event": STUDY["event"] | {"baseline": "spline"}}, *trial(300, 2))
     print(distances(ours.reset_index(), "changing"))
     assert_agrees(ours.reset_index(), "changing")
+
+
+def recurrences(size, seed):
+    """Relapses on a gap clock and death, which share a frailty. A dose changes at random times."""
+    rng, step = np.random.default_rng(seed), 0.002
+    level, slope, frailty, dose = rng.normal([1, 0.3, 0, 0], [0.8, 0.25, 0.6, 1], (size, 4)).T
+    end, (start, last), alive = rng.uniform(2, 4, size), np.zeros((2, size)), np.ones(size, bool)
+    visits, stays, subjects = [], [], pd.DataFrame({"id": range(size)})
+    for tick in range(2001):
+        time, mean = tick * step, level + slope * (tick + 0.5) * step
+        if tick % 250 == 0:
+            visits.append(
+                subjects.assign(year=time, y=rng.normal(level + slope * time, 0.4))[alive]
+            )
+        gap = time + step / 2 - last
+        relapse = 1.2 * gap**0.2 * np.exp(-0.8 - 0.4 * dose + 0.3 * mean + frailty)
+        death = np.exp(-3 + 0.3 * dose + 0.6 * mean + 0.8 * frailty)
+        luck = rng.random(size) / step
+        relapsed, died = luck < relapse, luck > 1 / step - death
+        changes, leaves = rng.random(size) < step, died | (end < time + step)
+        closes = alive & (relapsed | changes | leaves)
+        row = {
+            "start": start,
+            "stop": time + step,
+            "dose": dose,
+            "relapsed": relapsed,
+            "died": died,
+        }
+        stays.append(subjects.assign(**row)[closes])
+        start, last = np.where(closes, time + step, start), np.where(relapsed, time + step, last)
+        dose, alive = np.where(changes, rng.normal(size=size), dose), alive & ~leaves
+    return pd.concat(visits), pd.concat(stays)
+
+
+def test_recurrences_with_a_frailty_a_changing_dose_and_death_are_recovered():
+    event = {"start": "start", "time": "stop", "causes": {"relapse": "relapsed", "death": "died"}}
+    event |= {"recurrent": ["relapse"], "clock": {"relapse": "gap"}, "frailty": True}
+    event |= {"model": "proportional_hazards", "covariates": "dose", "association": ["value(y)"]}
+    truth = {"relapse.dose": -0.4, "relapse.value(y)": 0.3, "relapse.Intercept": -0.8}
+    truth |= {"death.dose": 0.3, "death.value(y)": 0.6, "death.Intercept": -3, "death.frailty": 0.8}
+    truth |= {"relapse.baseline.log_shape": np.log(1.2), "sd(frailty)": 0.6}
+    ours = summary_of(STUDY | {"event": event}, *recurrences(400, 3))
+    truth = pd.Series(truth, name="truth").add_prefix("event.")
+    found = ours[["mean", "sd"]].join(truth, how="right").eval("apart = abs(mean - truth) / sd")
+    print(found)
+    assert (found["apart"] < 3).all()

@@ -85,7 +85,7 @@ def test_no_file_of_the_bundle_holds_one(kind, tmp_path):
     first = own.assign(since=0.0, followed=cut, died=False, dose=doses[0].round(7))
     stays = pd.concat([first, own.assign(since=cut, dose=doses[1].round(7))])
     stays.to_csv(tmp_path / "stays.csv", index=False)
-    table = pd.concat([table, stays[["since", "dose"]]]).fillna(0.0)
+    table = pd.concat([table, stays[["since", "dose"]]])
     space.run(cores=1)
     with zipfile.ZipFile(bundle(space.results)) as zipped:
         zipped.extractall(tmp_path / "bundle")

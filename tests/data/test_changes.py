@@ -94,6 +94,8 @@ def test_faulty_changes_are_refused():
     twice = pd.concat([VISITS, VISITS[1:2].assign(y=NAN, load=9)])
     assert "row 2, 9 (subject 'a'): the covariate has two values at one time" in refusal(twice)
     assert "(subject 'b'): load is missing" in refusal(VISITS.replace({"load": {1: NAN}}))
+    unread = refusal(VISITS.assign(load=["high", "7", "", "1", "1", "2", "", "3"]))
+    assert "'high' is not a number" in unread and "at entry" not in unread
     assert "list it in data.varying" in refusal(varying=[])
     assert "data.varying: there is no column 'lod'" in refusal(varying=["load", "lod"])
 

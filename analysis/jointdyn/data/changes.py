@@ -8,7 +8,7 @@ import pandas as pd
 
 from jointdyn.data import paths
 from jointdyn.data.expressions import Values
-from jointdyn.data.ledger import Floats
+from jointdyn.data.ledger import Floats, Mask
 from jointdyn.data.records import SAME, Records
 from jointdyn.data.table import Table
 from jointdyn.study.association import read_term
@@ -24,6 +24,7 @@ class Series:
     table: Table
     rows: pd.DataFrame
     at_visits: bool
+    unread: Mask  # the subjects with a cell that is already reported
 
     def first_values(self, subjects: int) -> Floats:
         return self.rows.groupby("subject")["value"].first().reindex(range(subjects)).to_numpy()
@@ -49,14 +50,14 @@ def read_series(
     unread = records.any_row(table.subject[values.spoiled | time.spoiled]) | values.spoiled.all()
     missing = ~records.any_row(rows["subject"].to_numpy()) & ~unread
     records.drop_subjects(table, "missing_covariate", missing, name, f"{name} is missing")
-    return Series(table, rows, at_visits)
+    return Series(table, rows, at_visits, unread)
 
 
 def settle_late(records: Records, name: str, series: Series, entry: Floats) -> None:
     """A value that was first known later would tell the model who lasted until then."""
     first = series.rows.groupby("subject")["time"].min().reindex(range(len(entry))).to_numpy()
-    late, what = records.kept & (first > entry * (1 + SAME)), f"{name} has no value at entry"
-    rule = records.data.rules.late_covariate
+    late = records.kept & ~series.unread & (first > entry * (1 + SAME))
+    what, rule = f"{name} has no value at entry", records.data.rules.late_covariate
     if rule == "first":
         what = "has no value at entry: the first is used"
         records.note(f"covariate {name}", what, "subjects", np.flatnonzero(late))
