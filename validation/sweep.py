@@ -84,6 +84,9 @@ def simulated(case: Case, seed: int) -> tuple[dict[str, Any], dict[str, pd.DataF
     design = DESIGN | ({"entry": "uniform(0, 40)"} if event and case["entry"] else {})
     design |= {"transitions": {"well": ["a", "b"], "a": ["b"]}} if "state" in event else {}
     design |= {"not_at_risk": "uniform(0, 10)"} if "recurrent" in event else {}
+    if case["changing covariate"]:
+        load = {"law": "uniform(0, 1)", "redrawn": {"rate": 0.02}}
+        design["covariates"] = design["covariates"] | {"load": load}
     source = study | {"markers": [*others, unlimited], "seed": seed, "simulation": design}
     simulator = Simulator(validate(source))
     population = Population(simulator.model)

@@ -91,6 +91,7 @@ OPTIONS: dict[str, list[Any]] = {
     "event.strata": [None, "stage"],
     "centres": [None, "event", "marker"],
     "varying coefficient": [False, True],
+    "changing covariate": [None, "event", "marker"],
     "second marker": [None, "independent", "correlated", "joint", "naive", "two_step"],
     "bayes_factors": [False, True],
 }
@@ -127,6 +128,13 @@ def study_of(case: Case) -> tuple[dict[str, Any], Case] | None:
         else:
             return None
 
+    if changing := case["changing covariate"]:
+        study["data"]["varying"] = ["load"]
+    if changing == "marker":
+        if case["y.mean"] not in ("linear", TYPED):
+            return None
+        y |= {"fixed": f"{y['fixed']} + load"} if "fixed" in y else {"mean": f"{y['mean']} + load"}
+
     marker = Marker.model_validate(y)
     unused = marker.idle_keys()
     study["markers"][-1] = {key: value for key, value in y.items() if key not in unused}
@@ -141,10 +149,17 @@ def study_of(case: Case) -> tuple[dict[str, Any], Case] | None:
             event |= {"covariates": "arm", "time_scale_covariates": "x"}
         event["covariates"] += " + (1 | site)" * (case["centres"] == "event")
         event["covariates"] += " + arm:I(time > 28)" * case["varying coefficient"]
+        if changing == "event":
+            if event["model"] == "accelerated_failure_time" or (
+                event["model"] == "general_hazard" and event["tie_scales"]
+            ):
+                return None
+            event["covariates"] += " + load"
         unused = Event.model_validate(event).idle_keys()
         study["event"] = {key: value for key, value in event.items() if key not in unused}
         idle += [f"event.{key}" for key in unused]
     else:
+        idle += ["changing covariate"] * (changing == "event")
         idle += ["centres"] * (case["centres"] == "event") + ["varying coefficient"]
         idle += ["entry", "association", *(key for key in case if key.startswith("event."))]
     if any(unsupported(Study.model_validate(study))):
