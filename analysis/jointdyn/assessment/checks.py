@@ -8,6 +8,7 @@ from jointdyn.assessment.criteria import criteria_tables
 from jointdyn.assessment.draws import Fitted
 from jointdyn.assessment.events import survival_table
 from jointdyn.assessment.findings import findings_table
+from jointdyn.assessment.histories import histories_table
 from jointdyn.assessment.markers import marker_tables
 from jointdyn.assessment.over_time import ratios_over_time
 from jointdyn.assessment.parameters import identification_table, ranks_table, ratios_table
@@ -32,6 +33,8 @@ def check_fit(study: Study, name: str, fitted: Fitted) -> dict[str, pd.DataFrame
     if fit.model.event:
         if fitted.has_event_curves:
             groups.append({"survival": survival_table(fitted, rng)})
+        elif fitted.trial.has_histories:
+            groups.append({"histories": histories_table(fitted, rng)})
         groups.append({"ratios": ratios_table(fit), "identification": identification_table(fit)})
         groups.append({"ratios_over_time": ratios_over_time(fitted)})
     groups += [part.tables(fitted, rng) for part in fit.model.every_part]

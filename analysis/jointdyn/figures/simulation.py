@@ -25,8 +25,8 @@ def draw_trial(study: Study, trial: Trial, out: Path) -> dict[str, str]:
     with Sheet(out, study.model_copy(update={"data": data})) as sheet:
         if study.markers:
             _courses(sheet, trial)
-        if trial.events is not None:
-            _times(sheet, trial.events)
+        if study.event and trial.episodes is not None:
+            _times(sheet, trial.episodes, len(trial))
     return sheet.levels
 
 
@@ -49,23 +49,27 @@ def _courses(sheet: Sheet, trial: Trial) -> None:
     sheet.save("simulated_courses", figure, pd.concat(tables), patient_level=True)
 
 
-def _times(sheet: Sheet, events: pd.DataFrame) -> None:
-    """An event between visits is counted when it is seen."""
+def _times(sheet: Sheet, episodes: pd.DataFrame, subjects: int) -> None:
+    """Every event and each censoring. An event between visits is counted when it is seen."""
     assert sheet.study.event is not None
-    time = events["upper"].where(events["cause"] > 0, events["lower"])
+    events = episodes[(episodes["transition"] > 0) | ~episodes["subject"].duplicated(keep="last")]
+    time = events["stop"]
     edges = np.linspace(0, time.max(), min(round(np.sqrt(len(events))), 30) + 1)
     names = [*(sheet.study.event.causes or ["event"]), "censored"]
     figure, (axes,) = sheet.panels(height=3.0)
     below, tables = np.zeros(len(edges) - 1), []
     for at, name in enumerate(names):
         cause = (at + 1) % len(names)
-        density = np.histogram(time[events["cause"] == cause], edges)[0] / len(events) / edges[1]
+        density = np.histogram(time[events["transition"] == cause], edges)[0] / subjects / edges[1]
         colour = COLOURS[at % len(COLOURS)] if cause else GREY
         label = f" {sheet.study.labels.event(name) if cause else name}"
         axes.bar(edges[:-1], density, edges[1], below, align="edge", fc=colour, ec="w", label=label)
         below += density
         columns = {"cause": name, "from": edges[:-1], "to": edges[1:], "density": density}
         tables.append(pd.DataFrame(columns))
-    axes.set(xlabel=time_label(sheet.study), ylabel="Density", ylim=(0, 1.05 * below.max()))
+    each = (
+        f"Events a subject a {sheet.study.data.time_unit}" if len(events) > subjects else "Density"
+    )
+    axes.set(xlabel=time_label(sheet.study), ylabel=each, ylim=(0, 1.05 * below.max()))
     legend(figure)
     sheet.save("simulated_times", figure, pd.concat(tables), patient_level=True)

@@ -16,6 +16,7 @@ from jointdyn.figures.checks import (
     ratios_over_time,
     survival,
 )
+from jointdyn.figures.histories import histories
 from jointdyn.figures.sheet import Sheet
 from jointdyn.figures.visual import visual_check
 from jointdyn.study.approach import modelled_markers
@@ -84,6 +85,8 @@ def _of_one_fit(sheet: Sheet, model: Study, table: Tables) -> None:
     rank_plots(sheet, table("ranks"))
     if len(ratios := table("ratios_over_time")):
         ratios_over_time(sheet, ratios)
+    if len(curves_seen := table("histories")):
+        histories(sheet, curves_seen)
     if not (modelled := modelled_markers(model)):
         return
     markers.trajectories(sheet, modelled, fitted)

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from jointdyn.data.trial import Trial
 from jointdyn.model.events.scheme import Scheme
 from jointdyn.model.events.unseen import with_last_clear
 from jointdyn.model.tensors import Array
@@ -59,8 +60,10 @@ def made(scheme: Scheme, episodes: pd.DataFrame) -> Array:
     return found
 
 
-def ends_of(scheme: Scheme, episodes: pd.DataFrame) -> pd.DataFrame:
-    """Like `Trial.events`, for the end of follow-up: `cause` is 0 unless an event ended it."""
+def last_events(scheme: Scheme, trial: Trial) -> pd.DataFrame | None:
+    """`Trial.events`. Of a history, it is the end: `cause` is 0 unless an event ended follow-up."""
+    if (episodes := trial.episodes) is None or not trial.has_histories:
+        return trial.events
     last = episodes.drop_duplicates("subject", keep="last")
     is_final = np.array([*(to is None for to in scheme.targets), False])[made(scheme, last)]
     stop = last["stop"].to_numpy()

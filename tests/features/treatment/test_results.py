@@ -18,6 +18,8 @@ from jointdyn.features.treatment.event_curves import EventCurves
 from jointdyn.features.treatment.figures import write_figures
 from jointdyn.features.treatment.observed import event_check
 from jointdyn.features.treatment.report import treatment_sections
+from jointdyn.model.events.scheme import Scheme
+from jointdyn.model.events.transition import Transition
 from jointdyn.report.page import Report
 
 ARMS = {"arm": {"levels": {"control": 1, "new": 1}}}
@@ -47,7 +49,7 @@ def contrast(made, *others, **section):
 def test_the_hazard_ratio_is_the_root_of_coxs_expected_score():
     """Three unequal arms, whose Weibull hazards cross."""
     shapes, shares = np.array([1.0, 0.6, 1.8]), np.array([0.5, 0.3, 0.2])
-    summary = EventCurves(["survival"], shares, np.array([0.5, 2.0]), 3)
+    summary = EventCurves(Scheme([Transition()]), shares, np.array([0.5, 2.0]), 3)
     found = summary(np.exp(-(summary.grid ** shapes[:, None]))[None, None, :, None])
 
     def score(logs, end):

@@ -7,8 +7,6 @@ from jointdyn.study.schema import Study
 
 
 def new_subject_problems(study: Study, question: str) -> Iterator[str]:
-    if study.event and study.event.has_histories:
-        yield f"{question}: it needs one event a subject, and this model has recurrences or states."
     for marker in known_markers(study):
         yield (
             f"{question}: a {study.approach} fit takes {marker.name} as known, so it has no model "

@@ -54,7 +54,8 @@ def scenarios_table(study: Study, finished: Mapping[str, Fitted]) -> pd.DataFram
     digests = {name: [*data_digests(fitted).values()][-1] for name, fitted in finished.items()}
     primary, tables = every[PRIMARY].study, []
     if treatment := primary.treatment:  # Every scenario is asked the primary model's question.
-        stated = {"primary_quantity": primary_quantity(primary, treatment)}
+        causes = finished[PRIMARY].model.causes if PRIMARY in finished else ()
+        stated = {"primary_quantity": primary_quantity(primary, treatment, causes)}
         treatment = treatment.model_copy(update=stated)
     for name, scenario in every.items():
         cleared = finished[name].fit.model.facts.get("cleared", ()) if name in finished else ()

@@ -13,11 +13,15 @@ from jointdyn.assessment.tables import write_table
 from jointdyn.data import paths
 from jointdyn.data.coarse import CROWD
 from jointdyn.data.store import load_trial
+from jointdyn.data.transitions import parts_on
 from jointdyn.data.trial import Scaling, Trial
 from jointdyn.data.variables import Fitted, Variables
 from jointdyn.errors import InputError
 from jointdyn.features.treatment.section import MOST_ARMS, Treatment, split, subgroup_tree
-from jointdyn.study.messages import listing
+from jointdyn.features.treatment.validation import quantity_problems
+from jointdyn.model.events.scheme import Scheme
+from jointdyn.model.standing import last_events
+from jointdyn.study.messages import listing, refuse
 from jointdyn.study.schema import Study
 from jointdyn.study.syntax import variables
 
@@ -95,6 +99,8 @@ def check_arms(study: Study, trial: Trial) -> None:
             "holds the arm to which each was assigned."
         )
     arms = arms_of(treatment, trial)
+    if study.event and study.event.has_states:
+        refuse(quantity_problems(study, treatment, parts_on(study.event, trial)))
     kind, name = split(treatment.primary_quantity or "")
     if kind == "below_limit" and not np.isfinite(trial.measurements[name]["lower_limit"]).any():
         raise InputError(f"treatment.primary_quantity: {name} has no lower limit. Give it one.")
@@ -145,18 +151,24 @@ def follow_up_table(study: Study, trial: Trial) -> pd.DataFrame:
         last_visit = each["max"]
         columns |= {"Visits": each["size"].fillna(0), f"Last visit ({unit})": last_visit}
     ended = np.full(len(trial), np.inf)
-    if study.event is not None and (events := trial.events) is not None:
+    scheme = Scheme.of_parts(parts_on(study.event, trial) if study.event else ())
+    events = last_events(scheme, trial) if study.event else None
+    if study.event and events is not None and (episodes := trial.episodes) is not None:
         seen, censored = events["upper"], events["cause"] == 0
         columns[f"Follow-up ({unit}s)"] = seen.mask(censored, events["lower"]) - events["entry"]
         for number, cause in enumerate(study.event.causes or [""], start=1):
-            columns[f"Event: {cause}" if cause else "Event"] = events["cause"] == number
+            had = episodes["subject"][episodes["transition"] == number]
+            counts = np.bincount(had, minlength=len(trial))
+            columns[f"Event: {cause}" if cause else "Event"] = counts > 0
+            if cause in scheme.repeating:
+                columns[f"Events a subject: {cause}"] = 1.0 * counts
         columns["Censored"] = censored
         ended = seen.to_numpy() if study.event.ends_visits else ended
     for time in study.treatment.every_time:
         when = f"{unit} {time:g}"
-        if trial.events is not None:
-            columns[f"Event by {when}"] = seen <= time
-            columns[f"Censored before {when}"] = censored & (trial.events["lower"] < time)
+        if events is not None:
+            columns[f"{'Final event' if trial.has_histories else 'Event'} by {when}"] = seen <= time
+            columns[f"Censored before {when}"] = censored & (events["lower"] < time)
         despite = ", with no event by then" if np.isfinite(ended).any() else ""
         if study.markers:
             columns[f"Last visit before {when}{despite}"] = ~(last_visit >= time) & (ended > time)

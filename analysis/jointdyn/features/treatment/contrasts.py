@@ -21,9 +21,11 @@ from jointdyn.features.treatment.section import (
     EVENT,
     MEDIAN_TIME,
     RESTRICTED_MEAN,
+    TIME_IN,
     Treatment,
     is_probability,
     part_of,
+    split,
 )
 from jointdyn.features.treatment.standardise import Standardiser, Views
 from jointdyn.features.treatment.tipping import tipping_table
@@ -31,7 +33,9 @@ from jointdyn.features.treatment.validation import primary_quantity
 from jointdyn.inference.diagnostics import Gate, bands
 from jointdyn.inference.stored import Fit
 from jointdyn.model.effects import ROOT
+from jointdyn.model.events.scheme import Scheme
 from jointdyn.model.population import one_draw
+from jointdyn.model.standing import last_events
 from jointdyn.model.tensors import Array, Arrays
 from jointdyn.seeds import generator
 from jointdyn.study.schema import Study
@@ -73,16 +77,18 @@ class Averages:
         self.fitted, self.treatment, self.seed = fitted, treatment, seed
         self.fit, self.trial, self.study = fitted.fit, fitted.trial, fitted.model.study
         self.arms, self.times = arms_of(treatment, self.trial), np.array(treatment.every_time)
-        self.primary = primary_quantity(self.study, treatment)
+        self.primary = primary_quantity(self.study, treatment, fitted.model.causes)
         self.subgroups = subgroups_of(treatment, self.trial)
         self.mediators = [*fitted.model.markers] * treatment.mediation
         self.parts = [*[EVENT] * bool(fitted.model.event), *fitted.model.markers]
-        self.horizon = observed.horizon(self.trial)
+        self.scheme = Scheme.of_parts(fitted.model.causes)
+        self.ends = last_events(self.scheme, self.trial)
+        self.horizon = observed.horizon(self.ends)
         self.draws = cache(self._draws)
 
     def event_curves(self, times: Array, horizon: float = 0) -> EventCurves:
         shares = np.array([arm.members.mean() for arm in self.arms])
-        return EventCurves(self.study.curve_names, shares, times, horizon)
+        return EventCurves(self.scheme, shares, times, horizon)
 
     def standardiser(
         self,
@@ -156,8 +162,10 @@ class Averages:
 
     def _negligible(self, quantity: str) -> Array:
         """An error that no reader could see: in a probability, under a quarter of one subject."""
-        scales = {RESTRICTED_MEAN: self.times, MEDIAN_TIME: self.horizon}
-        scale = scales.get(quantity, is_probability(quantity) or part_of(quantity) == EVENT)
+        scales = {RESTRICTED_MEAN: self.times, TIME_IN: self.times, MEDIAN_TIME: self.horizon}
+        scale = scales.get(
+            split(quantity)[0], is_probability(quantity) or part_of(quantity) == EVENT
+        )
         return np.asarray(min(0.001, 0.25 / len(self.trial)) * scale)
 
     def curves(self, part: str) -> pd.DataFrame:
@@ -177,11 +185,9 @@ class Averages:
             return tables.curves(self, lines, grid)
         curves, bare = self.event_curves(self.times, self.horizon), draws.values[EVENT][:, 0]
         grid = np.union1d(round_grid(max(self.times[-1], self.horizon)), self.times)
-        on_grid = dict(zip(curves.names, np.moveaxis(curves.at(bare, grid), 2, 0), strict=True))
-        on_grid[RESTRICTED_MEAN] = curves.areas(bare, grid)
+        on_grid = curves.over(bare, grid)
         lines = {name: _bands(tables.with_contrasts(x)) for name, x in on_grid.items()}
-        assert self.trial.events is not None
-        own = observed.event_estimates(curves.names, self.trial.events, self.arms, grid)
+        own = observed.event_estimates(self.fitted, self.arms, grid)
         return tables.curves(self, lines, grid).merge(own, how="left")
 
 
@@ -189,12 +195,15 @@ def contrast_arms(fit: Fit, trial: Trial, treatment: Treatment, seed: int = 0) -
     averages = Averages(Fitted(fit, trial), treatment, seed)
     draws = {part: averages.draws(part) for part in averages.parts}
     table = stack([own.table for own in draws.values()])
-    if EVENT in draws and trial.events is not None:
+    if EVENT in draws and averages.ends is not None:
         grid = averages.event_curves(averages.times, averages.horizon).grid
-        check = observed.event_check(
-            trial.events, averages.arms, grid, draws[EVENT].values[EVENT][:, 0]
-        )
-        table["p_check"] = np.where(table["quantity"].map(part_of) == EVENT, check, np.nan)
+        ends, curves = averages.ends, draws[EVENT].values[EVENT][:, 0]
+        is_checked = table["quantity"].map(part_of) == EVENT
+        if trial.has_histories:  # A subject's events go together, so only the last is checked.
+            ends, curves = ends.assign(cause=ends["cause"].clip(0, 1)), curves[:, :, :1]
+            is_checked &= ~table["quantity"].str.endswith(")")
+        check = observed.event_check(ends, averages.arms, grid, curves)
+        table["p_check"] = np.where(is_checked, check, np.nan)
     found = (
         *tables.contrasts_and_arms(averages, table),
         stack([averages.curves(part) for part in draws]),

@@ -1,4 +1,4 @@
-"""What the arms' event curves imply: probabilities, mean and median times, and hazard ratios."""
+"""What the arms' event curves imply: probabilities, counts, mean and median times, and ratios."""
 
 import math
 from itertools import pairwise
@@ -7,7 +7,9 @@ import numpy as np
 from scipy import special
 from scipy.interpolate import CubicSpline
 
-from jointdyn.features.treatment.section import HAZARD_RATIO, MEDIAN_TIME, RESTRICTED_MEAN
+from jointdyn.features.treatment.section import MEDIAN_TIME, RESTRICTED_MEAN, TIME_IN, ratio_of
+from jointdyn.features.treatment.validation import event_quantities
+from jointdyn.model.events.scheme import Scheme
 from jointdyn.model.tensors import Array, Arrays
 
 _STEPS, _MEDIAN_STEPS = 12, 240
@@ -17,11 +19,11 @@ _TINY, _MOST_ITERATIONS = 1e-200, 200
 class EventCurves:
     """`curves` are by draw, view, arm, curve and point of `grid`. The first view is the trial.
 
-    `names` are the curves', and `shares` the arms' sizes. A median is sought up to `horizon`.
+    The curves are the scheme's, and `shares` the arms' sizes. A median is sought up to `horizon`.
     """
 
-    def __init__(self, names: list[str], shares: Array, times: Array, horizon: float = 0) -> None:
-        self.names, self.shares, self.times, self.horizon = names, shares, times, horizon
+    def __init__(self, scheme: Scheme, shares: Array, times: Array, horizon: float = 0) -> None:
+        self.scheme, self.shares, self.times, self.horizon = scheme, shares, times, horizon
         # Survival is smooth in the square root of time, even where the hazard starts infinite.
         ends = np.sqrt([0, *times, *[horizon] * bool(horizon > times[-1] * (1 + 1e-6))])
         pieces = [
@@ -36,32 +38,39 @@ class EventCurves:
         self._area = CubicSpline(roots, np.diag(2 * roots)).antiderivative()
 
     def __call__(self, curves: Array) -> Arrays:
-        """Each quantity by draw, view, arm and time. A hazard ratio is logged."""
+        """Each quantity by draw, view, arm and time. A ratio is logged."""
+        scheme, found = self.scheme, self.over(curves, self.times)
         events, at_risk = events_and_risk(curves)
-        ratios = [
-            np.stack(
-                [log_cox_ratios(d[..., :k], at_risk[..., :k], self.shares) for k in self.wanted], -1
+        spent = np.moveaxis(_mean_in_steps(curves[..., 1 : 1 + len(scheme.state_names), :]), -2, 0)
+        for cause in [None, *scheme.counted]:
+            name, exposed = scheme.curve_of(cause), at_risk
+            if cause and scheme.has_states:
+                exposed = spent[[scheme.sources[at] for at in scheme.of(cause)]].sum(axis=0)
+            own = events[..., scheme.names.index(name), :]
+            ratios = (
+                log_cox_ratios(own[..., :k], exposed[..., :k], self.shares) for k in self.wanted
             )
-            for d in np.moveaxis(events, -2, 0)
-        ]
-        found = {HAZARD_RATIO: ratios[0]}
+            found[ratio_of(name)] = np.stack([*ratios], -1)
         if self.horizon:
             found[MEDIAN_TIME] = self._medians(curves[:, :1, :, 0])
-        found |= zip(self.names, np.moveaxis(curves[..., self.wanted], -2, 0), strict=True)
-        for name, ratio in zip(self.names[1:], ratios[1:], strict=True):
-            found[name.replace("incidence", HAZARD_RATIO, 1)] = ratio
-        return found | {RESTRICTED_MEAN: self.areas(curves, self.times)}
+        return {name: found[name] for name in event_quantities(scheme) if name in found}
 
-    def at(self, curves: Array, times: Array) -> Array:
-        return (curves @ self._spline(np.sqrt(times)).T).clip(0, 1)
+    def over(self, curves: Array, times: Array) -> Arrays:
+        """The curves at these times, and the mean times that are their areas."""
+        scheme, each = self.scheme, np.moveaxis(curves, -2, 0)
+        found = dict(zip(scheme.names, self._at(each, times), strict=True))
+        found = {k: x if k.startswith("count(") else np.minimum(x, 1) for k, x in found.items()}
+        areas = [RESTRICTED_MEAN, *(x.replace("state", TIME_IN, 1) for x in scheme.state_names)]
+        found |= zip(areas, each[: len(areas)] @ self._area(np.sqrt(times)).T, strict=True)
+        return {name: found[name] for name in event_quantities(scheme) if name in found}
 
-    def areas(self, curves: Array, times: Array) -> Array:
-        return curves[..., 0, :] @ self._area(np.sqrt(times)).T
+    def _at(self, curves: Array, times: Array) -> Array:
+        return (curves @ self._spline(np.sqrt(times)).T).clip(0)
 
     def _medians(self, survival: Array) -> Array:
         """One that is not reached is exactly the horizon."""
         times = self.horizon * np.linspace(0, 1, _MEDIAN_STEPS + 1) ** 2
-        fine = np.minimum.accumulate(self.at(survival, times), axis=-1)
+        fine = np.minimum.accumulate(self._at(survival, times), axis=-1)
         left = ((0.5 - fine[..., 1:]) / (-np.diff(fine)).clip(_TINY)).clip(0, 1)
         return self.horizon - left @ np.diff(times)[:, None]
 
@@ -74,7 +83,14 @@ def events_and_risk(curves: Array) -> tuple[Array, Array]:
     survival = np.minimum.accumulate(curves[..., 0, :].clip(_TINY), axis=-1)
     events = np.diff(curves).clip(0)
     events[..., 0, :] = -np.diff(survival)
-    return events, survival[..., :-1] * special.exprel(np.diff(np.log(survival)))
+    return events, _mean_in_steps(survival)
+
+
+def _mean_in_steps(chances: Array) -> Array:
+    """Of a curve that falls exponentially, or rises in a straight line."""
+    chances = chances.clip(_TINY)
+    falling = chances[..., :-1] * special.exprel(np.diff(np.log(chances)))
+    return np.where((rise := np.diff(chances)) > 0, chances[..., :-1] + rise / 2, falling)
 
 
 def log_cox_ratios(events: Array, at_risk: Array, shares: Array) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from jointdyn.assessment.curve_words import with_ending
 from jointdyn.assessment.tables import read_table, round_step, stack
 from jointdyn.features.treatment import wording
 from jointdyn.features.treatment.results import Contrasts
@@ -47,7 +48,7 @@ def _label(study: Study, arm: object) -> str:
 
 
 def over_time(sheet: Sheet, found: Contrasts, quantity: str) -> None:
-    study = sheet.study
+    study = with_ending(sheet.study, found.table["quantity"])
     rows, seen, stated = (
         x[x["quantity"] == quantity] if len(x) else x
         for x in (found.curves, found.observed, found.table)
@@ -137,7 +138,10 @@ def _effect_axis(axes: Axes, study: Study, stated: pd.DataFrame) -> None:
 
 
 def subgroups(sheet: Sheet, found: Contrasts) -> None:
-    study, primary = sheet.study, found.table[found.table["primary"]]
+    study, primary = (
+        with_ending(sheet.study, found.table["quantity"]),
+        found.table[found.table["primary"]],
+    )
     groups = wording.as_recorded(study, found.subgroups).groupby("arm", sort=False)
     lines = 1 + len(found.subgroups) // len(groups)
     figure, panels = sheet.panels(len(groups), 2, 0.6 + 1.2 * ROW_INCHES * lines, sharey=True)
@@ -164,7 +168,7 @@ def subgroups(sheet: Sheet, found: Contrasts) -> None:
 
 
 def tipping(sheet: Sheet, found: Contrasts) -> None:
-    study = sheet.study
+    study = with_ending(sheet.study, found.table["quantity"])
     groups = wording.as_recorded(study, found.tipping).groupby("quantity", sort=False)
     figure, panels = sheet.panels(len(groups), 2, 2.5)
     for axes, (quantity, rows) in zip(panels, groups, strict=True):

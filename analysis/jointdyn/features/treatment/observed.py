@@ -5,6 +5,7 @@ import pandas as pd
 from scipy import stats
 
 from jointdyn.assessment.draws import Fitted
+from jointdyn.assessment.multistate import aalen_johansen, estimator_of
 from jointdyn.assessment.nonparametric import cumulative_incidence, estimator_name
 from jointdyn.assessment.tables import round_grid, round_step, stack
 from jointdyn.data.coarse import CROWD
@@ -13,6 +14,8 @@ from jointdyn.features.treatment.arms import Arm
 from jointdyn.features.treatment.event_curves import events_and_risk
 from jointdyn.features.treatment.standardise import MarkerValues
 from jointdyn.features.treatment.validation import average_of
+from jointdyn.model.events.scheme import Scheme
+from jointdyn.model.standing import last_events
 from jointdyn.model.tensors import Array, Arrays, as_arrays
 
 _PERIODS, _CHECKED_PERIODS = 24, 3
@@ -23,29 +26,37 @@ def _ends(events: pd.DataFrame) -> Array:
     return events["upper"].where(events["cause"] > 0, events["lower"]).to_numpy()
 
 
-def horizon(trial: Trial) -> float:
+def horizon(events: pd.DataFrame | None) -> float:
     """The last round time at which a few subjects were still followed."""
-    if trial.events is None:
+    if events is None:
         return 0.0
-    ends = np.sort(_ends(trial.events))
+    ends = np.sort(_ends(events))
     return float(round_grid(ends[-CROWD:][0] or ends[-1])[-1])
 
 
-def event_estimates(
-    names: list[str], events: pd.DataFrame, arms: list[Arm], grid: Array
-) -> pd.DataFrame:
+def event_estimates(fitted: Fitted, arms: list[Arm], grid: Array) -> pd.DataFrame:
     """Each arm's own estimate, for as long as a few of its subjects are left."""
-    tables, causes = [], max(len(names) - 1, 1)
+    tables, scheme = [], Scheme.of_parts(fitted.model.causes)
     for arm in arms:
-        own = events[arm.members]
-        incidences = cumulative_incidence(own, causes, grid)
-        is_left = _ends(own) >= grid[:, None]
+        own = fitted.trial.take(np.flatnonzero(arm.members))
+        events = last_events(scheme, own)
+        assert events is not None and own.episodes is not None and fitted.model.event is not None
+        is_left = _ends(events) >= grid[:, None]
         keys = {"is_contrast": False, "arm": arm.label, "time": grid}
-        keys["at_risk"] = (is_left & (own["entry"].to_numpy() <= grid[:, None])).sum(axis=1)
-        keys["estimator"] = estimator_name(events, causes)
-        for name, curve in zip(names, [1 - incidences.sum(axis=0), *incidences], strict=False):
+        keys["at_risk"] = (is_left & (events["entry"].to_numpy() <= grid[:, None])).sum(axis=1)
+        if own.has_histories and not fitted.model.event.has_paths:
+            curves = aalen_johansen(scheme, own.episodes, grid, np.ones((len(own), 1)))[..., 0]
+            estimators = [estimator_of(scheme, name) for name in scheme.names]
+        else:  # Of moves that are seen between visits, only the end has an estimate.
+            causes = 1 if own.has_histories else len(scheme.causes)
+            events = events.assign(cause=events["cause"].clip(0, causes))
+            incidences = cumulative_incidence(events, causes, grid)
+            curves = np.array([1 - incidences.sum(axis=0), *incidences[: causes * (causes > 1)]])
+            estimators = [estimator_name(events, causes)] * len(curves)
+        for name, curve, estimator in zip(scheme.names, curves, estimators, strict=False):
             estimate = np.where(is_left.sum(axis=1) >= CROWD, curve, np.nan)
-            tables.append(pd.DataFrame(keys | {"quantity": name, "nonparametric": estimate}))
+            columns = {"estimator": estimator, "quantity": name, "nonparametric": estimate}
+            tables.append(pd.DataFrame(keys | columns))
     return stack(tables)
 
 

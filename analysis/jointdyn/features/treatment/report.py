@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from jointdyn.assessment.curve_words import with_ending
 from jointdyn.assessment.tables import stack
 from jointdyn.assessment.wording import NO_VERDICT
 from jointdyn.features.scenarios.section import PRIMARY
@@ -14,10 +15,11 @@ from jointdyn.features.treatment import wording
 from jointdyn.features.treatment.results import Contrasts, file_of
 from jointdyn.features.treatment.section import (
     EVENT,
-    HAZARD_RATIO,
     MEDIAN_TIME,
-    RESTRICTED_MEAN,
+    curve_behind,
     figure_name,
+    is_probability,
+    is_ratio,
     names_column,
     part_of,
     split,
@@ -35,8 +37,8 @@ _EXTREME = 0.01
 
 
 def treatment_sections(report: Report) -> Macros:
-    study = report.model
-    found = Contrasts.read(lambda file: wording.as_recorded(study, report.read(file)))
+    found = Contrasts.read(lambda file: wording.as_recorded(report.model, report.read(file)))
+    study = with_ending(report.model, found.table.get("quantity", ()))
     worded = (wording.quantity_label, wording.arm_label, wording.against, wording.measure)
     worded += (wording.when, wording.is_shown_as_ratio, wording.subgroup_label, wording.shift_label)  # type: ignore[assignment]
     summary = report.read(f"fits/{report.primary}/summary.csv")
@@ -49,6 +51,8 @@ def treatment_sections(report: Report) -> Macros:
         leading=partial(_leading, study),
         naming=partial(_naming, summary),
         **{f.__name__: partial(f, study) for f in worded},
+        curve_behind=curve_behind,
+        is_ratio=is_ratio,
         **{f.__name__: f for f in (figure_name, file_of, part_of, split, cells, columns_of, stack)},
     )
 
@@ -113,6 +117,8 @@ def _leading(study: Study, table: pd.DataFrame) -> pd.DataFrame:
         same_cause = table["quantity"].map(
             lambda x: (part_of(x), split(x)[1]) == (EVENT, split(primary)[1])
         )
+        if study.event and study.event.has_histories:
+            same_cause = table["quantity"].map(part_of) == EVENT
         chosen = table[is_then & (asked | same_cause)]
     else:
         chosen = table[(is_then & asked) | (table["quantity"] == primary)]
@@ -125,9 +131,9 @@ def cells(table: pd.DataFrame, prefix: str = "") -> pd.Series:
     for quantity, rows in table.groupby("quantity"):
         if quantity == MEDIAN_TIME:
             found[rows.index] = [_median(row, prefix) for row in rows.to_dict("records")]
-        elif not (prefix in ("arm_", "reference_") and str(quantity).startswith(HAZARD_RATIO)):
+        elif not (prefix in ("arm_", "reference_") and is_ratio(str(quantity))):
             rows = rows.dropna(subset=f"{prefix}q50")
-            is_sized = split(str(quantity))[0] in ("mean", "median", RESTRICTED_MEAN, HAZARD_RATIO)
+            is_sized = not is_probability(str(quantity))
             records: list[Any] = rows.to_dict("records")
             found[rows.index] = text.intervals(records, prefix=prefix, most=None if is_sized else 3)
     return found

@@ -7,11 +7,14 @@ from typing import Annotated
 
 from pydantic import Field, FiniteFloat
 
+from jointdyn.model.events.scheme import split
 from jointdyn.study.formulas import read_formula
 from jointdyn.study.section import Section
 
 RESTRICTED_MEAN, HAZARD_RATIO, MEDIAN_TIME = "restricted_mean", "hazard_ratio", "median_time"
-OF_EVENT = ("survival", "incidence", RESTRICTED_MEAN, HAZARD_RATIO, MEDIAN_TIME)
+RATE_RATIO, TIME_IN = "rate_ratio", "time_in"
+_EVENT_SIZES = ("count", RESTRICTED_MEAN, TIME_IN, HAZARD_RATIO, RATE_RATIO, MEDIAN_TIME)
+OF_EVENT = ("survival", "incidence", "state", *_EVENT_SIZES)
 # Among the markers' names, it stands for the event.
 EVENT = ""
 MOST_ARMS = 12
@@ -61,12 +64,6 @@ class Treatment(Section):
         return max(margin, 1 / (margin or 1)) if is_ratio(quantity) else margin
 
 
-def split(quantity: str) -> tuple[str, str]:
-    """`mean(cd4)` is ("mean", "cd4"), and `survival` is ("survival", "")."""
-    kind, _, part = quantity.removesuffix(")").partition("(")
-    return kind, part
-
-
 def part_of(quantity: str) -> str:
     """The marker that it is about, or `EVENT`."""
     kind, part = split(quantity)
@@ -75,18 +72,31 @@ def part_of(quantity: str) -> str:
 
 def is_ratio(quantity: str) -> bool:
     """Its draws are logarithms until they reach a table."""
-    return split(quantity)[0] == HAZARD_RATIO
+    return split(quantity)[0] in (HAZARD_RATIO, RATE_RATIO)
 
 
 def is_probability(quantity: str) -> bool:
-    return split(quantity)[0] not in ("mean", "median", RESTRICTED_MEAN, HAZARD_RATIO, MEDIAN_TIME)
+    return split(quantity)[0] not in ("mean", "median", *_EVENT_SIZES)
+
+
+def ratio_of(curve: str) -> str:
+    """The ratio of the rates at which a curve's events come."""
+    kind, cause = split(curve)
+    return (RATE_RATIO if kind == "count" else HAZARD_RATIO) + f"({cause})" * bool(cause)
+
+
+def curve_behind(quantity: str) -> str:
+    """Itself, or the curve that a ratio or a median is read from."""
+    kind, part = split(quantity)
+    if kind in (HAZARD_RATIO, RATE_RATIO, MEDIAN_TIME):
+        return f"{'count' if kind == RATE_RATIO else 'incidence'}({part})" if part else "survival"
+    return quantity
 
 
 def figure_name(quantity: str) -> str:
-    """Of the figure that shows a quantity, or the curves that it is read from."""
-    kind, part = split(quantity)
-    if kind in (HAZARD_RATIO, MEDIAN_TIME):
-        kind = "incidence" if part else "survival"
+    """Of the figure that shows a quantity. A state's name is the data's, and may be any text."""
+    kind, part = split(curve_behind(quantity))
+    part = re.sub(r"\W", lambda found: f"-{ord(found[0]):x}-", part)
     return "-".join(filter(None, ("treatment", kind, part)))
 
 

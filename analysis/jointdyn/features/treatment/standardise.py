@@ -16,7 +16,9 @@ from jointdyn.features.treatment.validation import average_of
 from jointdyn.model.counterfactual import own_column, seen_by
 from jointdyn.model.effects import ROOT
 from jointdyn.model.evaluator import Evaluator
+from jointdyn.model.events.scheme import Scheme
 from jointdyn.model.incidence import Incidence, crossed
+from jointdyn.model.standing import first_states, standing_in
 from jointdyn.model.tensors import Array, Arrays, Tree, as_arrays, numeric
 from jointdyn.study.formulas import covariate_names
 
@@ -86,9 +88,10 @@ class Standardiser:
         views: Views = Views(),
     ) -> None:
         others = [name for name in covariate_names(evaluator.model.study) if name != column]
-        pattern = np.zeros(len(trial), int)
-        if others:
-            pattern = trial.covariates.groupby(others).ngroup().to_numpy()
+        states = np.zeros(len(trial), int)
+        if part == EVENT and trial.episodes is not None:
+            states = first_states(Scheme.of_parts(evaluator.model.causes), trial.episodes)
+        pattern = trial.covariates.groupby([states, *others]).ngroup().to_numpy()
         members = np.array([np.ones(len(trial), bool), *views.subgroups])
         ordered, self.size = np.lexsort((pattern, *members)), len(trial)
         count = 1 if whole else max((pattern.max() + 1) // max(points, _FEWEST_IN_A_GROUP), 1)
@@ -119,7 +122,8 @@ class Standardiser:
                 **{name: values.repeat(len(subjects)) for name, values in assigned.items()}
             )
             weights /= weights.sum(axis=1, keepdims=True)
-            self.groups.append(_StandIns(evaluator, covariates, weights, times, marker))
+            state = np.tile(states[subjects], len(blocks))
+            self.groups.append(_StandIns(evaluator, covariates, state, weights, times, marker))
 
     def __call__(self, p: Arrays, rng: np.random.Generator) -> Arrays:
         """Each quantity by arm, view after view, and by time. `EVENT` has an axis of curves too."""
@@ -150,6 +154,7 @@ class _StandIns:
         self,
         evaluator: Evaluator,
         covariates: pd.DataFrame,
+        state: Array,
         weights: Array,
         times: Array,
         marker: MarkerValues | None,
@@ -169,7 +174,8 @@ class _StandIns:
             design = marker.design(covariates, times)
             self.values = lambda p, effects: marker(p, effects, design)
         else:
-            incidence = Incidence(evaluator, covariates, np.tile(times, (len(covariates), 1)))
+            standing = standing_in(Scheme.of_parts(model.causes), state, np.zeros(len(state)))
+            incidence = Incidence(evaluator, covariates, np.tile(times, (len(state), 1)), standing)
             self.values = lambda p, effects: {EVENT: incidence(p, effects)}
 
     def _average(self, name: str, values: Array) -> Array:

@@ -87,8 +87,8 @@ def _last_time(averages: Averages, quantity: str) -> float:
     trial = averages.trial
     if part := part_of(quantity):
         return trial.measurements[part]["time"].max()
-    assert trial.events is not None
-    ends = trial.events[["lower", "upper"]].to_numpy()
+    assert averages.ends is not None
+    ends = averages.ends[["lower", "upper"]].to_numpy()
     return ends[np.isfinite(ends)].max()
 
 

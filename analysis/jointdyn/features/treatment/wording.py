@@ -5,10 +5,13 @@ import math
 import numpy as np
 import pandas as pd
 
+from jointdyn.assessment.curve_words import curve_words, with_ending
 from jointdyn.features.treatment.section import (
     HAZARD_RATIO,
     MEDIAN_TIME,
+    RATE_RATIO,
     RESTRICTED_MEAN,
+    TIME_IN,
     is_ratio,
     part_of,
     split,
@@ -49,7 +52,7 @@ def as_recorded(study: Study, table: pd.DataFrame) -> pd.DataFrame:
 
 def quantity_label(study: Study, quantity: str) -> str:
     """As in the middle of a sentence."""
-    (kind, part), labels = split(quantity), study.labels
+    (kind, part), labels = split(quantity), with_ending(study).labels
     if marker := averaged_marker(study, quantity):
         words = f"{kind} {labels.modelled(marker)}"
         if log_base(study, quantity):
@@ -59,25 +62,25 @@ def quantity_label(study: Study, quantity: str) -> str:
         words = marker.family.share_words.get(kind, "under the limit")
         return f"probability of {labels.name(part)} {words}"
     event, unit = labels.event(part or "event"), study.data.time_unit
-    if not part and len(study.curve_names) > 1 and event == "the event":
+    if not part and study.event and study.event.causes and event == "the event":
         event = "any event"
     return {
-        "survival": f"probability of being {labels.free()}",
-        "incidence": f"cumulative incidence of {event}",
+        TIME_IN: f"mean time in the state {labels.name(part)} ({unit}s)",
+        RATE_RATIO: f"rate of {event}",
         RESTRICTED_MEAN: f"restricted mean time to {event} ({unit}s)",
         MEDIAN_TIME: f"median time to {event} ({unit}s)",
         HAZARD_RATIO: f"{'cause-specific ' * bool(part)}hazard of {event}",
-    }[kind]
+    }.get(kind) or curve_words(study, quantity)
 
 
 def measure(study: Study, quantity: str) -> str:
     if is_ratio(quantity):
-        return "hazard ratio"
+        return split(quantity)[0].replace("_", " ")
     return "ratio" if log_base(study, quantity) else "difference"
 
 
 def when(study: Study, quantity: str, time: float) -> str:
-    accumulates = split(quantity)[0] in (HAZARD_RATIO, RESTRICTED_MEAN)
+    accumulates = split(quantity)[0] in (HAZARD_RATIO, RATE_RATIO, RESTRICTED_MEAN, TIME_IN)
     return f"{'up to' if accumulates else 'at'} {study.data.time_unit} {time:g}"
 
 

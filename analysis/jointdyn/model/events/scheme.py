@@ -16,6 +16,12 @@ if TYPE_CHECKING:
 SURVIVAL = "survival"
 
 
+def split(quantity: str) -> tuple[str, str]:
+    """`mean(cd4)` is ("mean", "cd4"), and `survival` is ("survival", "")."""
+    kind, _, part = quantity.removesuffix(")").partition("(")
+    return kind, part
+
+
 class Scheme:
     """`states` are those in which follow-up goes on. A model without states has one, None.
 
