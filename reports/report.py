@@ -287,6 +287,15 @@ report.figure(
     "on a fixed grid of times, and are for subjects who are free of the event at its start.",
 )
 
+# %%
+report.figure(
+    "histories",
+    "Aalen-Johansen estimates of the chances, and Nelson-Aalen estimates of the mean counts and "
+    "cumulative hazards, on a fixed grid of times. The model's curves put each subject's fitted "
+    "hazards in place of their events, for the time that they were at risk. Where moves are seen "
+    "only at visits, just survival has an estimate, and the model's is its subjects' average.",
+)
+
 # %% [markdown]
 # ### Predictive checks
 #

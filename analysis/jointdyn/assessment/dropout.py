@@ -6,24 +6,13 @@ import pandas as pd
 from jointdyn.data import paths
 from jointdyn.data.trial import Trial
 from jointdyn.model.evaluator import Evaluator
+from jointdyn.model.events.scheme import Scheme
 from jointdyn.model.incidence import Incidence
+from jointdyn.model.standing import places, standing_in
 from jointdyn.model.tensors import Array, Arrays
-from jointdyn.simulation.histories import terminal_times
-from jointdyn.study.parts import Event
 
 _STEPS = 20
 _MOST_LOANS, _MOST_ENTRANTS, _DONORS = 200, 40, 30
-
-
-def follow_up(trial: Trial, event: Event) -> pd.DataFrame:
-    """Like `Trial.events`. Of a history, only an event that ends follow-up has a `cause`."""
-    if trial.events is not None:
-        return trial.events
-    assert trial.episodes is not None
-    own, ended = trial.episodes.groupby("subject"), terminal_times(event, trial.episodes) < np.inf
-    return pd.DataFrame(
-        {"entry": own["start"].first(), "lower": own["stop"].last(), "cause": ended}
-    )
 
 
 def loans(events: pd.DataFrame, group: Array, rng: np.random.Generator) -> pd.DataFrame:
@@ -110,11 +99,13 @@ class NewSubjects:
             return
         if (tested := event.entries(trial)).any():
             self.before = Incidence(evaluator, trial.covariates, tested[:, None] * [0, 1])
-        entry = trial.episodes.drop_duplicates("subject")[["start"]].to_numpy()
+        first, scheme = trial.episodes.drop_duplicates("subject"), Scheme.of_parts(event.causes)
+        entry = first[["start"]].to_numpy()
         if last is not None:
             shares = np.linspace(0, 1, _STEPS + 1) ** 1.5
             self.times = entry + (last[:, None] - entry).clip(0) * shares
-            self.after = Incidence(evaluator, trial.covariates, self.times)
+            standing = standing_in(scheme, places(scheme, first), entry[:, 0])
+            self.after = Incidence(evaluator, trial.covariates, self.times, standing)
 
     def effects(self, p: Arrays, rng: np.random.Generator) -> Array:
         """Of those who last until entry. If no candidate does, the likelier ones stand in."""
@@ -124,7 +115,8 @@ class NewSubjects:
         for _ in range(_MOST_ENTRANTS):
             if self.before is None or not waiting.any():
                 break
-            chance, luck = self.before(p, effects)[0, :, 1], rng.random((2, count))
+            chance = np.exp(-self.before.increments(p, effects).sum(axis=(0, 2)))
+            luck = rng.random((2, count))
             total += chance
             lasts = luck[0] < chance
             chosen = np.where(waiting & (lasts | (luck[1] * total < chance)), effects, chosen)
@@ -137,7 +129,7 @@ class NewSubjects:
         count = len(self.covariates)
         if self.after is None:
             return np.full(count, np.inf)
-        steps = self.after.increments(p, effects).sum(axis=0)
+        steps = self.after.ending(p, effects)
         left = rng.standard_exponential((count, 1)) - (steps.cumsum(axis=1) - steps)
         lived = np.minimum(left.clip(0), steps.clip(1e-300)) / steps.clip(1e-300)
         ends = self.times[:, 0] + (lived * np.diff(self.times)).sum(axis=1)

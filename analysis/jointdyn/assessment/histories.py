@@ -119,7 +119,7 @@ def _survival_alone(
     curves = Incidence(fitted.evaluator, fitted.trial.covariates.iloc[subjects], times, standing)
     entry, model = ends["entry"].to_numpy()[subjects], []
     for p, effects in draws:
-        steps = -np.diff(np.log(curves(p, effects[:, subjects])[:1, :, 1:].clip(1e-300)))
+        steps = curves.ending(p, effects[:, subjects])[None, :, 1:]
         model.append(1 - pooled_incidence(steps, entry, grid)[0])
     final = episodes_of(ends.assign(cause=1 * (ends["cause"] > 0)))
     [estimates] = multistate.aalen_johansen(Scheme([Transition()]), final, grid, weights)

@@ -7,12 +7,14 @@ import pandas as pd
 from scipy import special
 
 from jointdyn.assessment.draws import Fitted
-from jointdyn.assessment.dropout import NewSubjects, continued, follow_up, loans, planned_visits
+from jointdyn.assessment.dropout import NewSubjects, continued, loans, planned_visits
 from jointdyn.assessment.markers import periods_of
 from jointdyn.assessment.tables import stack
 from jointdyn.inference.diagnostics import bands
 from jointdyn.model.effects import SD
+from jointdyn.model.events.scheme import Scheme
 from jointdyn.model.population import one_draw
+from jointdyn.model.standing import last_events
 from jointdyn.model.tensors import Array, Arrays, as_arrays
 from jointdyn.study.formulas import covariate_names
 from jointdyn.study.schema import Study
@@ -32,12 +34,11 @@ def visual_table(study: Study, fitted: Fitted, rng: np.random.Generator) -> pd.D
     trial, event = fitted.trial, fitted.model.study.event
     by, arm, labels = _arms(study, trial.covariates)
     lent = last = events = None
-    every = [cause.transition for cause in fitted.model.causes]
-    ending = [one for one in every if one.to is None and not one.recurs]
-    if ending and event and event.ends_visits:
-        if any(one.state or one.on_gap_clock for one in ending):
-            return pd.DataFrame()  # When visits end would depend on the history before.
-        lent = loans(events := follow_up(trial, event), arm, rng)
+    scheme = Scheme.of_parts(fitted.model.causes)
+    if scheme.can_end and event and event.ends_visits:
+        events = last_events(scheme, trial)
+        assert events is not None
+        lent = loans(events, arm, rng)
         trial = replace(trial, covariates=continued(trial.covariates, events, arm, rng))
         fitted = Fitted(fitted.fit, trial)
     markers = [

@@ -56,14 +56,15 @@ def prepare_new(
     *,
     scalings: Mapping[str, Scaling],
     kinds: Kinds,
+    with_events: bool = False,
 ) -> Trial:
-    """Read new subjects as a fitted trial was read: no event, and no check on the whole.
+    """Read new subjects as a fitted trial was read, with no check on the whole.
 
     `kinds` gives each covariate's levels in the fit, or None for a number (see `kinds_of`).
     """
     tables = given_tables(visits, subjects, episodes)
     names = covariate_names(study)
-    return _prepare(study, tables, names, kinds, scalings)
+    return _prepare(study, tables, names, kinds, scalings, with_events)
 
 
 def given_tables(*tables: Given | None) -> dict[str, Given]:
@@ -84,6 +85,7 @@ def _prepare(
     names: list[str],
     kinds: Kinds,
     scalings: Mapping[str, Scaling] | None,
+    with_events: bool = True,
 ) -> Trial:
     sources: dict[str, Source] = {
         role: given if isinstance(given, pd.DataFrame) else Path(given)
@@ -96,7 +98,7 @@ def _prepare(
     event, spans = study.event, None
     if event and event.start and records.episodes is not None:
         spans = read_spans(records, event)
-    if not records.whole:
+    if not with_events:
         event, study = None, study.model_copy(update={"event": None})
     covariates, changes = read_covariates(records, names, time, kinds, spans)
     events = ends = None
@@ -110,7 +112,8 @@ def _prepare(
             raise InputError("data.episodes: event.start needs this table. Give it.")
         else:
             events = read_episodes(records, event, spans)
-        ends = terminal_times(event, events, len(records.ids)) if event.ends_visits else None
+        if event.ends_visits and records.whole:  # A few subjects may not show what is terminal.
+            ends = terminal_times(event, events, len(records.ids))
     entry = _entries(records, events, spans, time)
     for name, own in changes.items():
         settle_late(records, name, own, entry)
@@ -123,7 +126,8 @@ def _prepare(
         _note_visits_after_censoring(records, ends, events, series)
         events = events[kept[events["subject"]]].reset_index(drop=True)
         events["subject"] = renumbered[events["subject"]]
-        count_events(records, event, events)
+        if records.whole:
+            count_events(records, event, events)
     if scalings is None:
         for name in covariates.select_dtypes("category").columns.difference(list(changes)):
             covariates[name] = covariates[name].cat.remove_unused_categories()

@@ -153,6 +153,12 @@ class Incidence:
         totals = np.cumsum([steps(p, effects) for steps in self._first_exits], axis=1)
         return np.diff(self._at_times(np.pad(totals, ((0, 0), (1, 0), (0, 0)))))
 
+    def ending(self, p: Arrays, effects: Array) -> Array:
+        """The same for the end of follow-up, by whatever path, with no axis of causes."""
+        if any(x.state or x.on_gap_clock for x in self.scheme.transitions if not x.recurs):
+            return -np.diff(np.log(self(p, effects)[0].clip(1e-300))).clip(None, 0)
+        return self.increments(p, effects).sum(axis=0)
+
     def _at_times(self, curves: Array) -> Array:
         return curves.reshape(len(curves), -1).take(self._cells, axis=1)
 

@@ -78,10 +78,3 @@ class Study(Section):
         if self.time_scale is None and spans:
             return spans[0] / DAYS_IN[self.data.time_unit]
         return self.time_scale
-
-    @property
-    def curve_names(self) -> list[str]:
-        """Being free of every cause and then, if causes compete, each one's incidence."""
-        if self.event is None:
-            return []
-        return ["survival", *(f"incidence({cause})" for cause in self.event.causes or [])]

@@ -1,7 +1,7 @@
 """The accuracy of dynamic predictions at each landmark and horizon."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,14 +10,17 @@ import pandas as pd
 
 from jointdyn.assessment.tables import stack, write_table
 from jointdyn.data.store import load_trial
-from jointdyn.data.trial import Trial
+from jointdyn.data.trial import Trial, episodes_of
 from jointdyn.errors import InputError
 from jointdyn.features.prediction.dynamic import Forecaster, until
 from jointdyn.features.prediction.folds import folds_of
+from jointdyn.features.prediction.histories import next_events
 from jointdyn.features.prediction.reference import CoxModel
 from jointdyn.features.prediction.scores import FollowUp, auc, brier, observed_risk
 from jointdyn.inference.diagnostics import bands
 from jointdyn.inference.stored import Fit
+from jointdyn.model.events.scheme import SURVIVAL, Scheme
+from jointdyn.model.standing import last_events
 from jointdyn.model.tensors import Array
 from jointdyn.seeds import generator
 from jointdyn.shown import Brief, Shown, notebook
@@ -121,32 +124,44 @@ def _end(landmark: float, horizon: float) -> float:
 
 def _risks(study: Study, fit: Fit, fitted: Trial, new: Trial) -> pd.DataFrame:
     """A row for each landmark, horizon, cause and subject of `new` who is at risk."""
-    assert study.prediction is not None and study.event is not None and new.events is not None
-    forecaster = Forecaster(
-        fit.model.meeting(new), fit.thinned_values(_POPULATION_DRAWS), study.seed
-    )
-    cox, horizons = CoxModel(study, fitted), sorted(set(study.prediction.horizons))
-    causes, tables = list(study.event.causes or ["event"]), []
+    assert study.prediction is not None and study.event is not None
+    model, scheme = fit.model.meeting(new), Scheme.of_parts(fit.model.causes)
+    forecaster = Forecaster(model, fit.thinned_values(_POPULATION_DRAWS), study.seed)
+    cox = None if new.has_histories else CoxModel(study, fitted)
+    horizons, last, tables = sorted(set(study.prediction.horizons)), last_events(scheme, new), []
+    assert last is not None
     for landmark in sorted(set(study.prediction.landmarks)):
-        present = (new.events["entry"] <= landmark) & (new.events["lower"] > landmark)
+        present = (last["entry"] <= landmark) & (last["lower"] > landmark)
         if not present.any():
             continue
-        group, events = new.take(np.flatnonzero(present)), new.events[present]
+        group = new.take(np.flatnonzero(present))
         ends = [_end(landmark, horizon) for horizon in horizons]
         times = np.tile([landmark, *ends], (len(group), 1))
-        subjects, curves, _ = forecaster.forecast(until(group, times[:, 0]), times)
+        subjects, curves, _ = forecaster.forecast(until(group, times[:, 0], model), times)
         means = curves["mean"].to_numpy().reshape(len(group), -1, times.shape[1])
-        risks = means[:, 1:, 1:] if len(causes) > 1 else 1 - means[:, :, 1:]
-        known = {"id": group.ids, "time": events["lower"].to_numpy()}
-        known |= {
-            "outcome": events["cause"].to_numpy(),
-            "reliable": subjects["reliable"].to_numpy(),
-        }
-        for step, (horizon, end) in enumerate(zip(horizons, ends, strict=True)):
-            references = cox.risks(group.covariates, landmark, end)
-            for at, cause in enumerate(causes):
-                key = {"cause": cause, "landmark": landmark, "horizon": horizon}
-                predicted = {"risk": risks[:, at, step], "reference_risk": references[at]}
+        means = dict(zip(curves["quantity"].unique(), means.swapaxes(0, 1)[..., 1:], strict=True))
+        for cause in scheme.causes:
+            risks = means[f"incidence({cause})"] if cause in scheme.counted else 1 - means[SURVIVAL]
+            outcomes, reference = last[present].assign(subject=range(len(group))), cox
+            if reference is None:
+                outcomes, others = (
+                    next_events(scheme, x, landmark, str(cause)) for x in (group, fitted)
+                )
+                if not (len(outcomes) and len(others)):
+                    continue
+                one_each = replace(fitted, episodes=episodes_of(others), has_histories=False)
+                reference = CoxModel(study, one_each)
+            own, at = (
+                outcomes["subject"].to_numpy(),
+                scheme.transitions[scheme.of(cause)[0]].number - 1,
+            )
+            known = {"id": group.ids[own], "time": outcomes["lower"].to_numpy()}
+            known["outcome"] = outcomes["cause"].to_numpy()
+            known["reliable"] = subjects["reliable"].to_numpy()[own]
+            for step, (horizon, end) in enumerate(zip(horizons, ends, strict=True)):
+                key = {"cause": cause or "event", "landmark": landmark, "horizon": horizon}
+                other = reference.risks(group.covariates, landmark, end)[at, own]
+                predicted = {"risk": risks[own, step], "reference_risk": other}
                 tables.append(pd.DataFrame(key | known | predicted))
     return stack(tables)
 

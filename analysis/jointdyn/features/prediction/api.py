@@ -18,10 +18,12 @@ from jointdyn.data.trial import Count, Trial
 from jointdyn.errors import InputError
 from jointdyn.features.prediction.accuracy import Accuracy, assess
 from jointdyn.features.prediction.dynamic import STATED, UNUSED, Forecast, look_ahead
+from jointdyn.features.prediction.histories import ENDED, still_followed
 from jointdyn.features.prediction.new_data import new_subjects, require_same_reading
 from jointdyn.features.prediction.unusual import UNCHECKED
 from jointdyn.features.prediction.validation import new_subject_problems, prediction_problems
 from jointdyn.inference.stored import Fit
+from jointdyn.model.events.scheme import Scheme
 from jointdyn.model.validation import check_between_visits
 from jointdyn.shown import Brief, Shown
 from jointdyn.study.messages import listing, refuse
@@ -88,6 +90,7 @@ def predict(
     `draws` is how many of the fit's population draws are used. The tables are read with the fit's
     filters and rules, but for `conditions` such as `{"data.visits_where": ""}`.
 
+    With recurrences or states, the tables also hold each subject's events so far, as the trial's did.
     Covariates that change are `held` at their values at the landmark. With `future="stated"`, they
     follow the later rows of the tables.
     """
@@ -97,9 +100,21 @@ def predict(
     fit = opened(fit)
     model = fit.model
     refuse(new_subject_problems(model.study, "predict"))
-    trial = new_subjects(model, visits, subjects, conditions or {}, episodes)
+    event = model.study.event
+    needs_history = bool(event_free and model.event and event and event.has_histories)
+    is_given = episodes is not None if event and event.start else landmark != 0
+    trial = new_subjects(
+        model, visits, subjects, conditions or {}, episodes, needs_history and is_given
+    )
     check_between_visits(model, trial, "prediction")
     landmarks = last_seen(trial) if landmark is None else np.full(len(trial), float(landmark))
+    if trial.has_histories:
+        trial, landmarks = still_followed(Scheme.of_parts(model.causes), trial, landmarks)
+    elif needs_history and landmarks.any():
+        raise InputError(
+            "episodes: what lies ahead depends on each subject's events so far. Give their "
+            "start-stop rows (`--episodes`), with one row and no event for a subject who has had none."
+        )
     found = look_ahead(
         fit,
         trial,
@@ -114,6 +129,8 @@ def predict(
     for caution in _cautions(found.subjects):
         warnings.warn(caution, stacklevel=3)
     left_out = [c for c in trial.counts if c.what.startswith(("left out", "not chosen"))]
+    for count in (count for count in left_out if count.what == ENDED):
+        warnings.warn(f"{listing(count.ids)}: {ENDED}.", stacklevel=3)
     return Prediction(**vars(found), study=model.study, left_out=tuple(left_out))
 
 

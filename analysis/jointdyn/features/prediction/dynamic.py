@@ -18,8 +18,10 @@ from jointdyn.features.prediction.unusual import follow_up_end, marked
 from jointdyn.inference.diagnostics import bands
 from jointdyn.inference.stored import Fit
 from jointdyn.model.evaluator import Evaluator
+from jointdyn.model.events.scheme import Scheme
 from jointdyn.model.incidence import Incidence, crossed
 from jointdyn.model.joint import JointModel
+from jointdyn.model.standing import history_until, standing_after
 from jointdyn.model.tensors import Array, Arrays, as_arrays
 from jointdyn.seeds import generator
 
@@ -31,19 +33,25 @@ STATED, UNUSED = "as stated", "and later values not used"
 _LARGEST = float(np.finfo(np.float32).max)
 
 
-def until(trial: Trial, landmarks: Array, *, event_free: bool = True) -> Trial:
-    """All that is known of each subject at their landmark."""
+def until(
+    trial: Trial, landmarks: Array, model: JointModel | None = None, *, event_free: bool = True
+) -> Trial:
+    """All that is known of each subject at their landmark. Histories need their `model`."""
     measurements = {
         name: rows[rows["time"] <= landmarks[rows["subject"]] * (1 + _SAME)]
         for name, rows in trial.measurements.items()
     }
     events = pd.DataFrame({"entry": 0.0, "lower": landmarks, "upper": np.inf, "cause": 0})
-    known = event_free and landmarks.any()
+    episodes = episodes_of(events) if event_free and landmarks.any() else None
+    if trial.has_histories and trial.episodes is not None:
+        assert model is not None and model.event is not None
+        scheme = Scheme.of_parts(model.causes)
+        episodes = history_until(scheme, trial.episodes, landmarks, model.event.has_paths)
     return replace(
         trial,
         covariates=paths.known_at(trial.covariates, landmarks),
         measurements=measurements,
-        episodes=episodes_of(events) if known else None,
+        episodes=episodes,
     )
 
 
@@ -109,7 +117,7 @@ def look_ahead(
                 f"times: none is after the landmark, {landmarks.min():g}. They count from time 0; "
                 "`horizon` counts from the landmark."
             )
-    histories = until(trial, landmarks, event_free=predicts_event)
+    histories = until(trial, landmarks, fit.model, event_free=predicts_event)
     if stated_future:
         histories = replace(histories, covariates=trial.covariates)
     forecaster = Forecaster(fit.model.meeting(trial), fit.thinned_values(draws), seed)
@@ -207,15 +215,16 @@ class Forecaster:
                 table.loc[is_own, "mean"] = np.nan
         return table
 
-    def _event(
-        self, covariates: pd.DataFrame, times: Array
-    ) -> tuple[list[str], Callable[..., Array]]:
-        return self.model.study.curve_names, Incidence(self.evaluator, covariates, times)
+    def _event(self, group: Trial, times: Array) -> tuple[list[str], Callable[..., Array]]:
+        standing = None
+        if group.has_histories and group.episodes is not None:
+            standing = standing_after(Scheme.of_parts(self.model.causes), group.episodes)
+        curves = Incidence(self.evaluator, group.covariates, times, standing, first_events=True)
+        first = 0 if curves.scheme.can_end else 1
+        return curves.names[first:], lambda p, effects: curves(p, effects)[first:]
 
-    def _markers(
-        self, covariates: pd.DataFrame, times: Array
-    ) -> tuple[list[str], Callable[..., Array]]:
-        rows, markers = crossed(covariates, times), self.model.markers
+    def _markers(self, group: Trial, times: Array) -> tuple[list[str], Callable[..., Array]]:
+        rows, markers = crossed(group.covariates, times), self.model.markers
         rng: Any = _AlikeOverTime(self.rng, times.shape[1])
         designs = as_arrays({name: marker.design(rows) for name, marker in markers.items()})
 
@@ -237,7 +246,7 @@ class Forecaster:
 
     def _summaries(
         self,
-        curves_for: Callable[[pd.DataFrame, Array], tuple[list[str], Callable[..., Array]]],
+        curves_for: Callable[[Trial, Array], tuple[list[str], Callable[..., Array]]],
         group: Trial,
         draws: SubjectDraws,
         times: Array,
@@ -245,7 +254,7 @@ class Forecaster:
         count, steps = len(self.sampler.draws), times.shape[1]
         for chunk in _chunks(len(group), _NUMBERS_AT_ONCE // (count * KEPT * steps) + 1):
             copies = np.repeat(chunk, KEPT)
-            names, at_draw = curves_for(group.covariates.iloc[copies], times[copies])
+            names, at_draw = curves_for(group.take(copies), times[copies])
             curves = np.empty((count, KEPT, len(chunk), len(names), steps), np.float32)
             for at, (p, effects) in enumerate(zip(self.sampler.draws, draws.effects, strict=True)):
                 found = at_draw(p, effects[:, chunk].reshape(len(effects), len(copies)))

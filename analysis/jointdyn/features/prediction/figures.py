@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from jointdyn.assessment.curve_words import curve_words, with_ending
 from jointdyn.assessment.tables import read_table, stack
 from jointdyn.data.store import load_trial
 from jointdyn.features.prediction.accuracy import JOINT, REFERENCE
@@ -27,6 +28,7 @@ from jointdyn.figures.sheet import (
     wrapped,
 )
 from jointdyn.inference.stored import Fit
+from jointdyn.model.events.scheme import SURVIVAL, split
 from jointdyn.study.labels import capital
 from jointdyn.study.schema import Study
 
@@ -37,7 +39,8 @@ _MODELS = {JOINT: (BLUE, "Joint model"), REFERENCE: (RED, "Baseline covariates o
 def forecast_figure(study: Study, found: Forecast, ids: Sequence[str] | None = None) -> Figure:
     subjects = found.subjects.set_index("id")
     ids = list(subjects.index[:_MOST_SUBJECTS]) if ids is None else ids
-    columns = len(study.markers) + bool(len(found.event))
+    study, shown = with_ending(study, found.event.get("quantity", ())), _event_panels(found.event)
+    columns = len(study.markers) + len(shown)
     figure, axes = panels(len(ids) * columns, columns, height=2.2, sharey="col")
     for at, id_ in enumerate(ids):
         row, subject = axes[at * columns : (at + 1) * columns], subjects.loc[id_]
@@ -49,9 +52,9 @@ def forecast_figure(study: Study, found: Forecast, ids: Sequence[str] | None = N
         for panel, marker in zip(row, study.markers, strict=False):
             _marker(panel, marker.name, courses, history[history["marker"] == marker.name])
             marker_axis(panel.yaxis, study, marker, width=26)
-        if len(found.event):
-            _event(row[-1], study, event)
-            row[-1].set_xlim(row[0].get_xlim())
+        for place, (panel, names) in enumerate(zip(row[len(study.markers) :], shown, strict=True)):
+            _event(panel, study, event, names, 1 + place * len(shown[0]))
+            panel.set_xlim(row[0].get_xlim())
         for panel in row:
             panel.axvline(subject["landmark"], color=GREY, linestyle=":", label="Landmark")
             if (right := panel.get_xlim()[1]) > found.follow_up_end < last:
@@ -84,16 +87,34 @@ def _marker(axes: Axes, name: str, courses: pd.DataFrame, history: pd.DataFrame)
             axes.plot(points["time"], points["value"], sign, color=INK, markersize=3, label=label)
 
 
-def _event(axes: Axes, study: Study, curves: pd.DataFrame) -> None:
-    names = curves["quantity"].unique()
-    for at, name in enumerate(names[1:] if len(names) > 1 else names):
-        rows, colour = curves[curves["quantity"] == name], COLOURS[(at + 1) % len(COLOURS)]
+def _event_panels(curves: pd.DataFrame) -> list[list[str]]:
+    """The curves of each: chances, and then any counts."""
+    names = list(curves["quantity"].unique()) if len(curves) else []
+    states, risks, counts = (
+        [name for name in names if split(name)[0] == kind]
+        for kind in ("state", "incidence", "count")
+    )
+    ending = [SURVIVAL] * (SURVIVAL in names)
+    chances = ending + states if states else ending + risks if counts else risks or ending
+    return [own for own in (chances, counts) if own]
+
+
+def _event(axes: Axes, study: Study, curves: pd.DataFrame, names: list[str], first: int) -> None:
+    for at, name in enumerate(names, start=first):
+        rows, colour = curves[curves["quantity"] == name], COLOURS[at % len(COLOURS)]
         _band(axes, rows, colour, 0.2)
-        cause = study.labels.event(name.partition("(")[2].removesuffix(")"))
-        label = f" {capital(cause)}" if len(names) > 1 else None
-        axes.plot(rows["time"], rows["mean"], color=colour, label=label)
-    free = wrapped(f"Probability of being {study.labels.free()}", 26)
-    axes.set(ylim=(0, 1.02), ylabel="Cumulative incidence" if len(names) > 1 else free)
+        kind, part = split(name)
+        words = {"survival": study.labels.free(), "state": f"state {study.labels.name(part)}"}
+        label = words.get(kind) or study.labels.event(part) + ", count" * (kind == "count")
+        axes.plot(rows["time"], rows["mean"], color=colour, label=f" {capital(label)}")
+    titles = {"incidence": "Cumulative incidence", "count": "Expected further events"}
+    title = titles.get(split(names[0])[0], "Probability")
+    if len(names) == 1 and kind != "count":
+        title = wrapped(capital(curve_words(study, name)), 26)
+        axes.lines[-1].set_label("_")
+    axes.set_ylabel(title)
+    if kind != "count":
+        axes.set_ylim(0, 1.02)
 
 
 def _band(axes: Axes, rows: pd.DataFrame, colour: str, alpha: float, label: str = "") -> None:

@@ -14,8 +14,9 @@ from jointdyn.study.schema import Study
 
 def folds_of(study: Study, trial: Trial) -> Array:
     """From 1. Each fold has its share of every cause and of the censored, to within a subject."""
-    assert trial.events is not None and study.prediction and study.prediction.folds
-    order = np.lexsort((generator(study.seed, "folds").random(len(trial)), trial.events["cause"]))
+    assert trial.episodes is not None and study.prediction and study.prediction.folds
+    last = trial.episodes.drop_duplicates("subject", keep="last")["transition"]
+    order = np.lexsort((generator(study.seed, "folds").random(len(trial)), last))
     return np.argsort(order) % study.prediction.folds + 1
 
 

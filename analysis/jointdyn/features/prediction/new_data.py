@@ -14,6 +14,8 @@ from jointdyn.data.prepare import Given, given_tables, kinds_of, prepare_new, us
 from jointdyn.data.table import read_table
 from jointdyn.data.trial import Trial
 from jointdyn.errors import InputError
+from jointdyn.features.prediction.histories import as_fitted
+from jointdyn.model.events.scheme import Scheme
 from jointdyn.model.joint import JointModel
 from jointdyn.study.conditions import WITHHELD, conditions_in, is_expression
 from jointdyn.study.formulas import covariate_names
@@ -32,6 +34,7 @@ def new_subjects(
     subjects: Given | None,
     conditions: Mapping[str, str],
     episodes: Given | None = None,
+    with_history: bool = False,
 ) -> Trial:
     """`conditions` replace the fit's own, by key. An empty one chooses every row."""
     stated = _expressions(model.study)
@@ -63,7 +66,8 @@ def new_subjects(
     try:
         kinds = dict(model.facts["kinds"])
         kinds |= {x.column: Open(kinds[x.column]) for x in model.centres if kinds[x.column]}
-        trial = prepare_new(study, visits, subjects, episodes, scalings=model.scalings, kinds=kinds)
+        given = (study, visits, subjects, episodes)
+        trial = prepare_new(*given, scalings=model.scalings, kinds=kinds, with_events=with_history)
     except InputError as error:
         filters = [key for key in stated if key.endswith("where") and key in str(error)]
         if not filters:
@@ -77,6 +81,8 @@ def new_subjects(
         and _VISITS_WHERE not in conditions
     ):
         _doubt_rows(model, visits)
+    if with_history and study.event:
+        return as_fitted(Scheme.of_parts(model.causes), trial, list(study.event.causes or ()))
     return trial
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from jointdyn import progress
+from jointdyn.data.paths import changing
 from jointdyn.data.trial import Trial
 from jointdyn.features.prediction.api import FitLike, opened
 from jointdyn.features.prediction.new_data import require_same_reading
@@ -12,6 +13,7 @@ from jointdyn.features.treatment.arms import check_arms
 from jointdyn.features.treatment.contrasts import Contrasts, contrast_arms
 from jointdyn.features.treatment.section import figure_name
 from jointdyn.features.treatment.validation import treatment_problems
+from jointdyn.features.treatment.wording import held_note
 from jointdyn.model.validation import check_between_visits
 from jointdyn.shown import Brief, Shown, notebook
 from jointdyn.study.messages import refuse
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, repr=False)
 class TreatmentEffects(Shown, Contrasts):
     study: Study
+    note: str = ""
 
     def plot(self, name: str | None = None) -> "Figure":
         """The report's figure of the primary quantity, of another, or "subgroups" or "tipping"."""
@@ -35,9 +38,9 @@ class TreatmentEffects(Shown, Contrasts):
 
     def _brief(self) -> Brief:
         table = self.table.sort_values("primary", ascending=False, kind="stable")
-        title = "Contrasts between arms: hazard ratios, and differences on the transformed scales."
+        title = "Contrasts between arms: ratios, and differences on the transformed scales."
         columns = ["quantity", "time", "contrast", "q50", "q2.5", "q97.5"]
-        return Brief(title, table[columns], table["converged"].all())
+        return Brief(f"{title} {self.note}".strip(), table[columns], table["converged"].all())
 
 
 @progress.step("contrasts")
@@ -64,4 +67,5 @@ def contrasts(
     require_same_reading(fit.model, trial)
     check_between_visits(fit.model, trial, "a contrast")
     check_arms(study, trial)
-    return TreatmentEffects(**vars(contrast_arms(fit, trial, study.treatment, seed)), study=study)
+    found = vars(contrast_arms(fit, trial, study.treatment, seed))
+    return TreatmentEffects(**found, study=study, note=held_note(study, changing(trial.covariates)))

@@ -11,6 +11,7 @@ import pandas as pd
 from jointdyn import progress
 from jointdyn.assessment.draws import Fitted
 from jointdyn.assessment.tables import round_grid, stack, write_table
+from jointdyn.data.paths import changing
 from jointdyn.data.store import load_trial
 from jointdyn.data.trial import Trial
 from jointdyn.features.treatment import observed, tables
@@ -195,7 +196,13 @@ def contrast_arms(fit: Fit, trial: Trial, treatment: Treatment, seed: int = 0) -
     averages = Averages(Fitted(fit, trial), treatment, seed)
     draws = {part: averages.draws(part) for part in averages.parts}
     table = stack([own.table for own in draws.values()])
-    if EVENT in draws and averages.ends is not None:
+    # With covariates held at entry or time not at risk, these curves are not the trial's own.
+    has_gaps = trial.stays is not None and len(trial.stays) > len(trial)
+    if (
+        EVENT in draws
+        and averages.ends is not None
+        and not (changing(trial.covariates) or has_gaps)
+    ):
         grid = averages.event_curves(averages.times, averages.horizon).grid
         ends, curves = averages.ends, draws[EVENT].values[EVENT][:, 0]
         is_checked = table["quantity"].map(part_of) == EVENT

@@ -42,9 +42,12 @@ def treatment_sections(report: Report) -> Macros:
     worded = (wording.quantity_label, wording.arm_label, wording.against, wording.measure)
     worded += (wording.when, wording.is_shown_as_ratio, wording.subgroup_label, wording.shift_label)  # type: ignore[assignment]
     summary = report.read(f"fits/{report.primary}/summary.csv")
+    stored = f"fits/{report.primary}/model.json"
+    facts = report.json(stored)["facts"] if report.has(stored) else {}
     return report.template(
         "features/treatment/report",
         found=found,
+        held_note=wording.held_note(study, facts.get("changing", [])),
         failed=failed_checks(report, found.table),
         has_direct_path=_has_direct_path(study),
         movement=partial(_movement, report),

@@ -23,6 +23,7 @@ from jointdyn.features.treatment.standardise import MarkerValues
 from jointdyn.features.treatment.validation import average_of
 from jointdyn.model.incidence import Incidence
 from jointdyn.model.joint import JointModel
+from jointdyn.model.standing import history_until, standing_after
 from jointdyn.model.tensors import Array, Arrays
 from jointdyn.seeds import generator
 from jointdyn.study.messages import listing
@@ -47,11 +48,11 @@ def shifted_effect(model: JointModel, tipping: Tipping) -> Array:
     return (np.array(model.effect_labels) == label)[:, None] / unit
 
 
-def dropped_out(trial: Trial, part: str, time: float) -> Array:
+def dropped_out(trial: Trial, ends: pd.DataFrame | None, part: str, time: float) -> Array:
     """Censored before `time`; or last measured more than half the usual gap before it."""
     if part == EVENT:
-        assert trial.events is not None
-        return ((trial.events["cause"] == 0) & (trial.events["lower"] < time)).to_numpy()
+        assert ends is not None
+        return ((ends["cause"] == 0) & (ends["lower"] < time)).to_numpy()
     times = trial.measurements[part].drop_duplicates(["subject", "time"]).groupby("subject")["time"]
     gap = np.nan_to_num(times.diff().median())
     return ~(times.max().reindex(range(len(trial))) >= time - gap / 2).to_numpy()
@@ -76,7 +77,9 @@ def _shifted(averages: Averages, tipping: Tipping, quantity: str) -> pd.DataFram
     shifts, curves = np.union1d(tipping.by, 0), averages.event_curves(np.array([time]))
     times = curves.grid if part == EVENT else curves.times
     moves = [arm.label in (tipping.arms or [x.label for x in arms[1:]]) for arm in arms]
-    gone = np.array([arm.members for arm in arms]) & dropped_out(averages.trial, part, time)
+    gone = np.array([arm.members for arm in arms]) & dropped_out(
+        averages.trial, averages.ends, part, time
+    )
     gone &= np.array(moves)[:, None]
 
     # The trial's own draws set the level, so that no shift gives back the primary result.
@@ -118,7 +121,7 @@ def _change(
     """A function of a draw: what each shift adds to each arm's average. Also its cost in rows."""
     trial, evaluator = averages.trial, averages.fitted.evaluator
     subjects = np.flatnonzero(gone.any(axis=0))
-    ends = np.zeros(len(trial)) if trial.events is None else trial.events["lower"].to_numpy()
+    ends = np.zeros(len(trial)) if averages.ends is None else averages.ends["lower"].to_numpy()
     subjects = subjects[np.lexsort((ends[subjects], gone[:, subjects].argmax(axis=0)))]
     subjects = subjects[evenly(len(subjects), _MOST_SUBJECTS)]
     sizes = np.array([arm.members.sum() for arm in averages.arms]) * gone[:, subjects].sum(axis=1)
@@ -128,7 +131,11 @@ def _change(
     added = shifted_effect(evaluator.model, tipping) * shifts.repeat(len(subjects))
     covariates = held(trial.covariates).iloc[every]
     if part == EVENT:
-        incidence = Incidence(evaluator, covariates, np.maximum(times, ends[every, None]))
+        standing, rows = None, trial.take(every).episodes
+        if trial.has_histories and rows is not None and (event := evaluator.model.event):
+            history = history_until(averages.scheme, rows, ends[every], event.has_paths)
+            standing = standing_after(averages.scheme, history)
+        incidence = Incidence(evaluator, covariates, np.maximum(times, ends[every, None]), standing)
     else:
         marker = MarkerValues(evaluator, trial, part)
         design = marker.design(covariates, times)

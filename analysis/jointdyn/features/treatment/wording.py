@@ -1,6 +1,7 @@
 """What a reader sees of a treatment's quantities: their names, and their values as recorded."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -107,6 +108,15 @@ def effect_name(study: Study, quantity: str, arm: object) -> str:
 def subgroup_label(study: Study, name: str, level: str) -> str:
     level = {"TRUE": "yes", "FALSE": "no"}.get(level := study.labels.level(name, level), level)
     return f"{capital(study.labels.name(name))}: {level}"
+
+
+def held_note(study: Study, changing: Sequence[str]) -> str:
+    """What a contrast leaves out, if covariates change."""
+    names = ", ".join(map(study.labels.name, changing))
+    return names and (
+        f"Each subject keeps the {names} that they had at entry. So what the arm does through a "
+        "change in it is left out, and the curves need not match the trial's own."
+    )
 
 
 def shift_label(study: Study) -> str:
