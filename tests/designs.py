@@ -95,3 +95,27 @@ def large_trial_truth(study, subjects):
     }
     groups = pd.DataFrame(values, dtype=float).groupby([visits["year"], visits["arm"].astype(str)])
     return groups.mean().unstack("year").T, groups.sem().unstack("year").T
+
+
+def history_study(kind, **design):
+    """Recurrences or states, with Weibull hazards. The arm acts on the first cause alone."""
+    event = CURRENT_VALUE | {"start": "since", "time": "until", "clock": "gap"}
+    parameters, rates = {}, {"well.ill": -1.4, "well.death": -3, "ill.death": -1.6}
+    if kind == "recurrent":
+        event |= {"causes": {"relapse": "relapsed", "death": "died"}, "recurrent": ["relapse"]}
+        event, rates = event | {"frailty": True}, {"relapse": -0.8, "death": -2.8}
+        parameters = {"event.sd(frailty)": 0.7, "event.death.frailty": 0.6}
+    else:
+        event |= {"causes": {"ill": "fell_ill", "death": "died"}, "state": "state"}
+        design["transitions"] = {"well": ["ill", "death"], "ill": ["death"]}
+    if kind == "reversible":
+        event["causes"] |= {"well": "recovered"}
+        design["transitions"]["ill"], rates["ill.well"] = ["death", "well"], -0.6
+    event |= {"lower": "clear"} if kind == "between visits" else {}
+    for name, rate in rates.items():
+        own = {"Intercept": rate, "baseline.log_shape": 0.2, "value(y)": 0.3}
+        parameters |= {f"event.{name}.{key}": value for key, value in own.items()}
+    event["covariates"] = {(first := next(iter(rates))): "arm"}
+    parameters[f"event.{first}.arm[new]"] = -0.5
+    design["covariates"] = {"arm": {"levels": {"control": 1, "new": 1}}}
+    return linear_study(event, parameters, **design)

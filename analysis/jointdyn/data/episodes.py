@@ -138,7 +138,7 @@ def _free(records: Records, table: Table, event: Event, spans: pd.DataFrame) -> 
 def _causes(records: Records, table: Table, event: Event) -> Floats:
     met = []
     for key, text in conditions_of(event).items():
-        values = status_of(table, text, key)
+        values = status_of(records, table, text, key)
         missing = np.isnan(values.numbers) & ~values.spoiled
         records.drop_owners(table, "missing_event", missing, text, "an episode's status is missing")
         met.append(values.numbers)
@@ -194,7 +194,9 @@ def _with_next_states(
     named = {plain_name(state): code for code, state in enumerate(states)}
     for number, name in enumerate(event.causes or (), start=1):
         had = rows["cause"] == number
-        leads = {state: x.mode().max() for state, x in follows[had].groupby(rows["state"])}
+        # New subjects' histories often stop at an event that does not end follow-up.
+        telling = follows[had].where(records.whole | (follows != _NONE)).groupby(rows["state"])
+        leads = {state: max(x.mode(), default=_NONE) for state, x in telling}
         # Where nothing follows a transition, the same cause from other states may tell.
         others = set(leads.values()) - {_NONE}
         for state, usual in leads.items():

@@ -132,15 +132,15 @@ def conditions_of(event: Event) -> dict[str, str]:
     return {f"event.causes.{name}": text for name, text in (event.causes or {}).items()}
 
 
-def status_of(table: Table, text: str, key: str) -> Values:
+def status_of(records: Records, table: Table, text: str, key: str) -> Values:
     _refuse_reversed(table, text, key)
-    return evaluate(table, text, key, truth=True, strict=True)
+    return evaluate(table, text, key, truth=True, strict=records.whole)
 
 
 def happened(records: Records, text: str, key: str, optional: Mask | bool = False) -> Floats:
     """Whether each subject meets a condition. It may be missing for those that are `optional`."""
     table = records.table_for(text)
-    values = records.by_subject(table, status_of(table, text, key), text, _ONE_VALUE)
+    values = records.by_subject(table, status_of(records, table, text, key), text, _ONE_VALUE)
     return _required(records, values, text, "the event's status is missing", optional)
 
 

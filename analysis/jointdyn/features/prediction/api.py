@@ -90,7 +90,7 @@ def predict(
     `draws` is how many of the fit's population draws are used. The tables are read with the fit's
     filters and rules, but for `conditions` such as `{"data.visits_where": ""}`.
 
-    With recurrences or states, the tables also hold each subject's events so far, as the trial's did.
+    With recurrences or states, the tables also hold each subject's events so far.
     Covariates that change are `held` at their values at the landmark. With `future="stated"`, they
     follow the later rows of the tables.
     """
@@ -113,7 +113,7 @@ def predict(
     elif needs_history and landmarks.any():
         raise InputError(
             "episodes: what lies ahead depends on each subject's events so far. Give their "
-            "start-stop rows (`--episodes`), with one row and no event for a subject who has had none."
+            "start-stop rows (`--episodes`), with one row for a subject who has had none."
         )
     found = look_ahead(
         fit,

@@ -35,7 +35,7 @@ def as_fitted(scheme: Scheme, trial: Trial, causes: list[str]) -> Trial:
     )
     refuse(
         f"The subjects {listing(trial.ids[rows['subject'][bad].unique()].tolist())} {what}, which "
-        f"the fitted trial did not have. Its transitions are {known}. Correct them, or leave them out."
+        f"the fitted trial did not have. Its transitions are {known}. Correct or remove them."
         for bad, what in faults
         if bad.any()
     )

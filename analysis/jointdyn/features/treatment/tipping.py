@@ -62,11 +62,14 @@ def tipping_table(averages: Averages) -> pd.DataFrame:
     """For the primary quantity, and for the shifted marker's mean."""
     if (tipping := averages.treatment.tipping) is None:
         return pd.DataFrame()
-    if averages.fit.subjects is None:
+    kept = averages.fit.subjects
+    if kept is None:
         raise InputError(
             "tipping: it needs each subject's effects, and this fit has no subjects.nc. Open the "
             "fit in its own results folder."
         )
+    if not np.array_equal(kept.get("subject", ()), averages.trial.ids):
+        raise InputError("tipping: it needs the very subjects that were fitted, in their order.")
     curve = averages.fitted.model.markers[tipping.marker].curve
     wanted = dict.fromkeys([averages.primary, *[average_of(curve.marker)] * curve.has_mean])
     return stack([_shifted(averages, tipping, quantity) for quantity in wanted])
