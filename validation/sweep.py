@@ -141,11 +141,9 @@ def analysis(case: Case, seed: int, quick: bool, folder: Path) -> Iterator[tuple
 
     if study.approach != "joint":
         return  # Such a fit takes what it plugs in from the trial, and has no use beyond it.
-    if trial.has_histories:
-        return  # Predictions and contrasts need one event a subject.
-    table = tables["visits"]
-    few = table[table["id"].isin(table["id"].unique()[:5])]
-    found = jointdyn.predict(stored, few, landmark=56, horizon=56, draws=40 if quick else 400)
+    ids = tables["visits"]["id"].unique()[: 15 if trial.has_histories else 5]  # Some have died.
+    few = {role: table[table["id"].isin(ids)] for role, table in tables.items()}
+    found = jointdyn.predict(stored, **few, landmark=56, horizon=56, draws=40 if quick else 400)
     yield "predict", _unless_finite(found.markers["q50"], found.event.get("q50", 0))
 
     if any("arm" in formula for part in _sections(study) for formula in part.formulas.values()):

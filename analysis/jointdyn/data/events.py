@@ -81,6 +81,8 @@ def terminal_times(event: Event, events: pd.DataFrame, subjects: int) -> Floats:
 def count_events(records: Records, event: Event, events: pd.DataFrame) -> None:
     """Count the kept subjects' events, and refuse a trial without any."""
     lower, upper = events["lower"], events["upper"]
+    if event.has_states:  # An event that ends follow-up is exact, whatever came before it unseen.
+        lower = lower.mask(events["next_state"].isna(), upper)
     seen = events["cause"] > 0
     kinds = {
         "at a known time": seen & (lower == upper),

@@ -66,8 +66,8 @@ def settle(source: Study, censored: float | None = None) -> Settled:
     covariates = {
         name: _typical(reference.visits, name, source) for name in design_of(source).covariates
     }
-    times = sorted(set(asked.times)) or _event_quartiles(reference.trial.events)
-    return Settled(source, covariates, [] if reference.trial.events is None else times)
+    times = sorted(set(asked.times)) or _event_quartiles(reference.trial.episodes)
+    return Settled(source, covariates, [] if reference.trial.episodes is None else times)
 
 
 def share_censored(events: pd.DataFrame | None) -> float:
@@ -117,9 +117,9 @@ def _typical(visits: pd.DataFrame, name: str, source: Study) -> Any:
     return float(f"{values.quantile(0.5, interpolation='lower'):.3g}")
 
 
-def _event_quartiles(events: pd.DataFrame | None) -> list[float]:
-    if events is None:
+def _event_quartiles(episodes: pd.DataFrame | None) -> list[float]:
+    if episodes is None:
         return []
-    seen = events[events["cause"] > 0]
-    quartiles = ((seen["lower"] + seen["upper"]) / 2).quantile([0.25, 0.5, 0.75])
+    seen = episodes[episodes["transition"] > 0]
+    quartiles = ((seen["free_until"] + seen["stop"]) / 2).quantile([0.25, 0.5, 0.75])
     return sorted({float(f"{time:.2g}") for time in quartiles if time > 0})

@@ -9,16 +9,21 @@ import pandas as pd
 
 from jointdyn.assessment.criteria import criteria_tables
 from jointdyn.assessment.draws import Fitted
+from jointdyn.data.paths import held
 from jointdyn.data.prepare import prepare
 from jointdyn.features.replicates.batches import GATE, Replicate, run_batch
 from jointdyn.features.replicates.design import Settled, share_censored
 from jointdyn.inference.diagnostics import bands
 from jointdyn.inference.fit import fit_model
+from jointdyn.model.effects import SD
 from jointdyn.model.evaluator import Evaluator
+from jointdyn.model.events.scheme import SURVIVAL
+from jointdyn.model.incidence import Incidence
 from jointdyn.model.joint import JointModel
 from jointdyn.model.known import column
+from jointdyn.model.population import one_draw
 from jointdyn.model.regression import Rows
-from jointdyn.model.tensors import Array, Tree
+from jointdyn.model.tensors import Arrays, numeric
 from jointdyn.simulation.trial import Simulated, simulate_trial
 from jointdyn.simulation.truth import restated, true_values
 from jointdyn.study.approach import modelled_event
@@ -27,7 +32,7 @@ from jointdyn.study.generating import has_other_meaning
 from jointdyn.study.schema import Study
 
 _KEPT = ("data", "elpd_loo", "mcse_loo", "unreliable", "elpd_waic", "dic_marginal", "log_evidence")
-_RESOLUTION = 3
+_RESOLUTION, _HISTORY_DRAWS = 3, 400
 
 
 def write_batch(study: Study, fit: str, design: Path, first: int, last: int, out: Path) -> None:
@@ -62,10 +67,13 @@ def estimates(fitted: Fitted, simulated: Simulated, design: Settled) -> pd.DataF
     draws = restated({x: fitted.fit.draws(x).ravel() for x in labels}, model, source)
     draws = {x: draws[x] for x in draws if not has_other_meaning(x, model.study, source.study)}
     if design.times and _has_survival(model):
-        names = [f"survival[{time:g}]" for time in design.times]
-        true, drawn = _survival(fitted, simulated, design)
-        truth |= zip(names, true, strict=True)
-        draws |= zip(names, drawn.T, strict=True)
+        stated_once = {key: value[None] for key, value in simulated.values.items()}
+        values = fitted.all_values
+        if fitted.trial.has_histories:
+            values = fitted.fit.thinned_values(_HISTORY_DRAWS)
+        subject = _reference_subject(fitted, design)
+        truth |= {k: x[0] for k, x in _curves(source, stated_once, subject, design.times).items()}
+        draws |= _curves(model, values, subject, design.times)
     rows = [
         {"estimand": name, "truth": value, "mean": found.mean(), "sd": found.std(ddof=1)}
         | bands(found)
@@ -83,24 +91,28 @@ def _has_survival(model: JointModel) -> bool:
     return not (of_course and model.study.approach == "naive")
 
 
-def _survival(fitted: Fitted, simulated: Simulated, design: Settled) -> tuple[Array, Array]:
-    """Of the reference subject, whose effects are 0: the truth, and the draws by time.
-
-    It has no component's label and no law's own parameter in it, so any two laws can be compared.
-    """
-    times = np.array(design.times)
+def _reference_subject(fitted: Fitted, design: Settled) -> pd.DataFrame:
     # A two-step fit carries its first step's parameters and effects as covariates.
-    subject = fitted.trial.covariates.iloc[0].to_dict() | design.covariates
+    subject = held(fitted.trial.covariates).iloc[0].to_dict() | design.covariates
     subject |= {name: 0.0 for name in subject if name.startswith(column("effect", ""))}
-    rows = Rows.of(pd.DataFrame([subject]), np.zeros(len(times), int), times)
+    return pd.DataFrame([subject])
 
-    def at_times(model: JointModel) -> Tree:
-        assert model.event is not None
-        return model.event.survival_designs(rows, _RESOLUTION)
 
-    source, event = simulated.model, fitted.model.event
-    assert event is not None
-    average = np.zeros((len(source.effect_labels), 1))
-    true = Evaluator(source).log_survivals(simulated.values, average, at_times(source))
-    drawn = fitted.at_average_effects(event.log_survival, at_times(fitted.model))
-    return np.exp(true.sum(axis=0)), np.exp(drawn)
+def _curves(model: JointModel, values: Arrays, subject: pd.DataFrame, times: list[float]) -> Arrays:
+    """The draws of survival, and of any states and counts, for a subject whose effects are 0.
+
+    They have no component's label and no law's own parameter, so any two laws can be compared.
+    """
+    event, effects = model.event, np.zeros((len(model.effect_labels), 1))
+    assert event is not None and model.study.event is not None
+    if model.study.event.has_histories:
+        curves = Incidence(Evaluator(model), subject, np.array([[0, *times]]))
+        each = (one_draw(values, at) for at in range(len(values[SD])))
+        drawn = np.stack([curves(p, effects)[:, 0, 1:] for p in each], axis=1)
+        found = dict([*zip(curves.names, drawn, strict=True)][not curves.scheme.can_end :])
+    else:  # One event needs no grid, and so all the draws go at once.
+        rows = Rows.of(subject, np.zeros(len(times), int), np.array(times))
+        designs, b = event.survival_designs(rows, _RESOLUTION), model.by_label(effects)
+        log_survival = numeric(lambda p: event.log_survival(p, b, designs), batched=True)
+        found = {SURVIVAL: np.exp(log_survival(values))}
+    return {f"{k}[{t:g}]": x[:, at] for k, x in found.items() for at, t in enumerate(times)}

@@ -167,7 +167,7 @@ class Averages:
         scale = scales.get(
             split(quantity)[0], is_probability(quantity) or part_of(quantity) == EVENT
         )
-        return np.asarray(min(0.001, 0.25 / len(self.trial)) * scale)
+        return np.asarray(min(0.001, 0.25 / len(self.trial)) * np.asarray(scale))
 
     def curves(self, part: str) -> pd.DataFrame:
         draws = self.draws(part)

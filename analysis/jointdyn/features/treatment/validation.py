@@ -29,15 +29,15 @@ def average_of(marker: Marker) -> str:
 
 
 def event_quantities(scheme: Scheme) -> list[str]:
-    """Recurrences come first, then the end of follow-up, the states and the other causes."""
-    ending = [HAZARD_RATIO, MEDIAN_TIME, SURVIVAL, RESTRICTED_MEAN] * scheme.can_end
+    """Recurrences come first, then the end of follow-up, the other causes and the states."""
+    ending = [HAZARD_RATIO, MEDIAN_TIME, SURVIVAL] * scheme.can_end
     states = [f"{kind}({x})" for kind in (TIME_IN, "state") for x in scheme.states if x is not None]
     first = [] if scheme.has_states else scheme.repeating
     early, late = (
         [name for x in map(scheme.curve_of, causes) for name in (ratio_of(x), x)]
         for causes in (first, [x for x in scheme.counted if x not in first])
     )
-    return early + ending + states + late
+    return early + ending + late + [RESTRICTED_MEAN] * scheme.can_end + states
 
 
 def quantities(study: Study, causes: Sequence[Cause] = ()) -> list[str]:
