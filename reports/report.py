@@ -59,7 +59,7 @@ join(
         "" if repeats_the_headline else report.figure("forest", forest),
         findings.robustness(),
         scenarios.in_brief(),
-        report.from_parts("findings"),
+        "" if report.model.treatment else report.from_parts("findings"),
         comparison.in_brief(),
         checks.misfit_in_words(),
     ]

@@ -33,6 +33,7 @@ REAL = {
     "ddi_vs_ddc": ("drug", "ddC", 18, {}, {}),
     "pbc": ("drug", "placebo", 10, {"fixed": "time + time:drug"}, {"covariates": "drug"}),
     "epilepsy": ("treat", "CBZ", 4, {}, {}),
+    "mental": ("treat", "1", 8, {}, {}),
     "oak": ("arm", "Docetaxel", 2, {}, {}),
 }
 
@@ -53,10 +54,13 @@ def test_the_hazard_ratio_is_within_a_standard_error_of_coxs(name):
     table = jointdyn.contrasts(jointdyn.fit(study, cores=1, compare=False), trial, **section).table
     assert table["converged"].all()
     time, cause = (trial.events[key].to_numpy() for key in ("lower", "cause"))
-    treated = (trial.covariates[column] != reference).to_numpy()
+    arm, causes = trial.covariates[column], ["", *study["event"].get("causes", [])]
     ratios = table[table["quantity"].str.startswith("hazard_ratio")]
-    for number, (_, row) in enumerate(ratios.iterrows()):
-        beta, error = cox(time, (time <= end) & (cause == number if number else cause > 0), treated)
+    for _, row in ratios.iterrows():
+        number = causes.index(row["quantity"].removeprefix("hazard_ratio").strip("()"))
+        happened = (time <= end) & (cause == number if number else cause > 0)
+        pair = arm.isin([reference, row["arm"]]).to_numpy()
+        beta, error = cox(time[pair], happened[pair], (arm != reference).to_numpy()[pair])
         apart = (np.log(row["q50"]) - beta) / error
         limits = np.exp(beta + error * np.array([0, -1.96, 1.96])).round(2)
         ours = row[["q50", "q2.5", "q97.5"]].astype(float).round(2).to_list()

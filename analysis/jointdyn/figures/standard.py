@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from jointdyn.assessment.tables import gather, read_table, stack
-from jointdyn.assessment.wording import shown_fit
+from jointdyn.assessment.wording import TREATMENT, shown_fit
 from jointdyn.figures import intervals, markers, parts
 from jointdyn.figures.checks import (
     baseline_hazards,
@@ -45,7 +45,10 @@ def write_figures(
         _across_fits(sheet, {name: models[name] for name in finished}, partial(gather, finished))
         comparison = table("comparison.csv")
         status = comparison.set_index("fit").loc[list(models)].reset_index()
-        if len(findings := table("tables/findings.csv")):
+        findings = table("tables/findings.csv")
+        if len(findings) and len(models) == 1:  # The treatment has a figure of its own.
+            findings = findings[findings["outcome"] != TREATMENT]
+        if len(findings):
             intervals.findings_across_fits(sheet, findings, status, primary)
         if len(sensitivity := table("tables/sensitivity.csv")):
             intervals.findings_across_priors(sheet, sensitivity)

@@ -103,12 +103,13 @@ def test_a_shift_after_dropout_has_its_closed_form():
 
 
 def test_each_path_is_the_effect_of_a_model_that_has_only_it():
-    """The arm moves two markers, and the spread of one."""
+    """The arm moves two markers, the spread of one, and the association of the other."""
     study = two_arm_study(-0.5, -0.3)
     study["markers"].append(
         {"name": "z", "value": "z", "fixed": "arm", "random": "1", "sd_by": "arm"}
     )
-    study["event"]["association"] = ["value(y)", "value(z)"]
+    study["event"]["association"] = ["value(y)", "value(y):arm", "value(z)"]
+    study["simulation"]["parameters"]["event.value(y):arm[new]"] = 0.2
     study["simulation"]["parameters"] |= {
         **{"z.Intercept": 0, "z.arm[new]": 0.6, "z.sigma": 1, "event.value(z)": 0.7},
         **{"z.sd(Intercept | arm[control])": 0.3, "z.sd(Intercept | arm[new])": 1.5},

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from jointdyn.assessment.tables import stack
+from jointdyn.data.coarse import CROWD
 from jointdyn.features.treatment.section import EVENT, MEDIAN_TIME, is_ratio, part_of
 from jointdyn.inference.diagnostics import QUANTILES, bands, summarise
 from jointdyn.model.tensors import Array, Arrays
@@ -84,12 +85,13 @@ def _against_margin(draws: Array, margin: float, quantity: str) -> dict[str, flo
 
 
 def _last_time(averages: Averages, quantity: str) -> float:
-    trial = averages.trial
+    """Until when a few subjects were still measured, or followed."""
     if part := part_of(quantity):
-        return trial.measurements[part]["time"].max()
-    assert averages.ends is not None
-    ends = averages.ends[["lower", "upper"]].to_numpy()
-    return ends[np.isfinite(ends)].max()
+        last = averages.trial.measurements[part].groupby("subject")["time"].max()
+    else:
+        assert averages.ends is not None
+        last = averages.ends["upper"].replace(np.inf, np.nan).fillna(averages.ends["lower"])
+    return last.nlargest(CROWD).min()
 
 
 def _mark_unreached(table: pd.DataFrame, medians: Array, horizon: float) -> None:
