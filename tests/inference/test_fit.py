@@ -209,10 +209,10 @@ def test_divergences_restart_with_a_smaller_step(target, monkeypatch):
 def test_a_slow_first_attempt_is_restarted_once(target, monkeypatch):
     monkeypatch.setattr(sampling, "_SLOW_SHARE", np.inf)
     monkeypatch.setattr(sampling, "_APART", np.inf)
-    run = Run(target, Sampler(warmup=60, draws=40, max_draws=160), seed=1, cores=1, say=print)
+    run = Run(target, Sampler(warmup=60, draws=40, max_draws=80), seed=1, cores=1, say=print)
     run.sample(40)
     found = [(attempt["action"].split()[0], attempt["draws"]) for attempt in run.attempts]
-    assert found == [("first", 40), ("restart", 80), ("double", 160)]
+    assert found == [("first", 40), ("restart", 40), ("double", 80)]
 
 
 def test_a_chains_place_is_the_same_under_a_new_whitening(target):
@@ -221,7 +221,7 @@ def test_a_chains_place_is_the_same_under_a_new_whitening(target):
     x, z = rng.standard_normal(target.population.size), rng.standard_normal(target.shape)
     w = whitening.coordinates(x)
     [effects] = target.effects(whitening, w[None], z[None])
-    np.testing.assert_allclose(target.point(whitening, w, effects), np.append(x, z), atol=1e-9)
+    np.testing.assert_allclose(target.whiten(whitening, w, effects), z, atol=1e-9)
 
 
 def test_a_coarse_quadrature_is_refined_until_it_no_longer_matters(toy, monkeypatch):

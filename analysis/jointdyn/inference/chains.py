@@ -72,8 +72,9 @@ class _Chain:
         self, density: Density, start: Start | Place, seed: int, settings: Settings
     ) -> None:
         self.density, self.settings, self.rng = density, settings, np.random.default_rng(seed)
-        is_new = not isinstance(start, Place)
-        self.at = _first_place(density, start, self.rng) if is_new else replace(start)
+        self.at = (
+            replace(start) if isinstance(start, Place) else _first_place(density, start, self.rng)
+        )
         self._states = np.zeros((3, 3, len(self.at.y)))
 
     def move(self, count: int = 1, *, is_exact: bool = True) -> tuple[Array, Array]:

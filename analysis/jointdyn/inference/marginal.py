@@ -118,6 +118,8 @@ class Integrator:
         copies = np.tile(subjects, batches.shape[1])
         if (key := (self.factors, copies.tobytes())) not in self._programs:
             whitening = self.whitening.take(copies).of_first(self.factors).in_own_coordinates()
+            if whitening.split:
+                copies = copies[whitening.split.columns(len(copies))]
             self._programs[key] = self.target.by_subject(whitening, self._data(copies))
         program = self._programs[key]
 

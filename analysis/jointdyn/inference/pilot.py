@@ -40,8 +40,13 @@ def _places(target: Target, whitening: Whitening, rng: np.random.Generator) -> A
     return np.argwhere(depends).astype(np.int32)
 
 
-def linearise(target: Target, whitening: Whitening, w: Array, effects: Array) -> Whitening:
-    """Each factor's average curvature and score at these points, by finite differences."""
+def linearise(
+    target: Target, whitening: Whitening, w: Array, effects: Array, weights: Array | None = None
+) -> Whitening:
+    """Each factor's average curvature and score at these points, by finite differences.
+
+    `weights` are by point and subject.
+    """
     if not effects.size:
         return whitening
     steps = np.diag(_STEP * np.linalg.norm(whitening.axes, axis=1))
@@ -54,13 +59,13 @@ def linearise(target: Target, whitening: Whitening, w: Array, effects: Array) ->
     effect_sd = np.diagonal(precision[:, 0], axis1=1, axis2=2).mean(axis=(0, 1)) ** -0.5
     rises = (np.diagonal(features[:, 1:], axis1=1, axis2=2) - features[:, 0]).mean(axis=0)
 
+    weights = np.ones_like(effects[:, 0]) if weights is None else weights
     curvatures, offsets, slopes = [], [], []
     for factor in range(len(target.model.factors)):
         own = whitening.places[whitening.places[:, 0] == factor, 1]
         rows = np.r_[0, 1 + own]
-        points = zip(
-            stencils[:, rows], loadings[:, rows, factor], effects, features[:, 0, own], strict=True
-        )
+        at_points = (stencils[:, rows], loadings[:, rows, factor], effects, features[:, 0, own])
+        points = zip(*at_points, weights, strict=True)
         if not (means := _mean_differences(target.natural(factor), points, _STEP * effect_sd)):
             return whitening
         score, curvature, change, eta, feature = means
@@ -68,7 +73,7 @@ def linearise(target: Target, whitening: Whitening, w: Array, effects: Array) ->
         curvature = _positive_part(curvature, np.where(scale > 0, scale, 1))
         slope = change / rises[own, None, None]
         offset = score + np.einsum("jki,ki->ji", curvature, eta)
-        offsets.append(offset - np.tensordot(feature, slope, 1))
+        offsets.append(offset - (feature[:, None] * slope).sum(axis=0))
         curvatures.append(curvature)
         slopes.append(slope)
     return replace(
@@ -76,6 +81,7 @@ def linearise(target: Target, whitening: Whitening, w: Array, effects: Array) ->
         curvature=np.array(curvatures),
         offset=np.array(offsets),
         slopes=np.concatenate(slopes),
+        split=None,
     )
 
 
@@ -87,8 +93,7 @@ def _mean_differences(
     Subjects are independent given w, so one evaluation steps all of them at once.
     """
     totals: list[Array] = []
-    used = 0
-    for stencil, loadings, effects, features in points:
+    for stencil, loadings, effects, features, weight in points:
         loading = loadings[0]
         eta = effects * loading[:, None]
         score = _score(density, stencil[0], eta, loading)
@@ -101,10 +106,9 @@ def _mean_differences(
         for at in range(len(features)):
             change[at] = _score(density, stencil[at + 1], eta, loadings[at + 1]) - score
         if np.isfinite(curvature).all() and np.isfinite(change).all():
-            found = [score, curvature, change, eta, features]
-            totals = [a + b for a, b in zip(totals, found, strict=True)] if used else found
-            used += 1
-    return [total / used for total in totals]
+            found = [weight * x for x in (score, curvature, change, eta, features[:, None], 1)]
+            totals = [a + b for a, b in zip(totals, found, strict=True)] if totals else found
+    return [total / totals[-1] for total in totals[:-1]]
 
 
 def _score(density: Density, w: Array, eta: Array, loading: Array) -> Array:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jointdyn.inference import pilot, quadrature
+from jointdyn.inference import pilot, quadrature, splitting
 from jointdyn.inference.chains import Chains, Settings, run_chains
 from jointdyn.inference.diagnostics import Gate, summarise
 from jointdyn.inference.target import Target
@@ -22,7 +22,9 @@ _PILOT = Settings(warmup=60, draws=100, target_accept=0.8, thin=1, most_steps=30
 _PILOT_CHAINS = 2
 # Starts are uniform over this many posterior SDs either side of the pilot's centre.
 _DISPERSION = 2.5
-_SLOW_SHARE = 0.025  # effective draws a draw
+_SLOW = "restart with a new whitening"
+_SLOW_SHARE = 0.04  # effective draws a draw
+_SPLITTING_NUMBERS = 5_000_000  # draws by effects by subjects
 _APART = 1.1  # an R-hat that more draws alone would hardly mend
 
 
@@ -139,24 +141,38 @@ class Run:
             elif not (gate.failing and can_double):
                 return draws, summary, gate
             elif restarts and self._has_not_settled(gate, length):
-                action = "restart with twice the draws"
-                settings = replace(settings, draws=2 * length, thin=2 * draws.thin)
+                action = _SLOW
+                if self._slow_restarts:
+                    settings = replace(settings, draws=2 * length, thin=2 * draws.thin)
             else:
                 action, attempt = "double the draws", partial(self.extend, draws=draws)
                 continue
-            attempt, restarts = partial(self._restart, draws=draws), restarts - 1
+            attempt, restarts = partial(self._restart, draws, action == _SLOW), restarts - 1
+
+    @property
+    def _slow_restarts(self) -> int:
+        return sum(attempt["action"] == _SLOW for attempt in self.attempts)
 
     def _has_not_settled(self, gate: Gate, length: int) -> bool:
         """The short pilot saw only a part of the posterior, or some chains have left that part."""
-        is_slow = gate.min_ess_bulk < _SLOW_SHARE * self.sampler.chains * length
-        return is_slow and (len(self.attempts) == 1 or gate.max_r_hat > _APART)
+        share = gate.min_ess_bulk / self.sampler.chains / length
+        return gate.max_r_hat > _APART or share < _SLOW_SHARE / 3**self._slow_restarts
 
-    def _restart(self, name: str, draws: Draws, settings: Settings) -> Draws:
+    def _restart(self, draws: Draws, may_split: bool, name: str, settings: Settings) -> Draws:
         """The draws so far teach a new whitening and are dropped. No chain leaves its place."""
-        w, z = draws.w[:, -1], draws.chains.z[:, -1]
-        effects = self.target.effects(draws.whitening, w, z)
+        x, z = draws.kept(max(_SPLITTING_NUMBERS // max(draws.chains.z[0, 0].size, 1), 200))
+        w = np.vstack([draws.whitening.coordinates(x), draws.w[:, -1]])
+        effects = self.target.effects(draws.whitening, w, np.vstack([z, draws.chains.z[:, -1]]))
         whitening = self._refine(draws.later_half())
-        ends = [self.target.point(whitening, *end) for end in zip(w, effects, strict=True)]
+        if may_split:
+            whitening = splitting.split(self.target, whitening, w, effects)
+        ends = [
+            np.append(
+                np.linalg.solve(whitening.axes, at - whitening.centre),
+                self.target.whiten(whitening, at, own),
+            )
+            for at, own in zip(w[len(x) :], effects[len(x) :], strict=True)
+        ]
         starts = [lambda _, end=end: end for end in ends]
         return Draws(self._run(name, whitening, settings, starts), settings.thin, whitening)
 

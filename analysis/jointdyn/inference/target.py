@@ -15,6 +15,7 @@ from jointdyn.inference.whitening import Whitening, whiten
 from jointdyn.model.events.entry import ROUGH, EntryRule
 from jointdyn.model.population import Population
 from jointdyn.model.pymc_model import compilable_model, model_inputs
+from jointdyn.model.special import log_sum_exp
 from jointdyn.model.tensors import (
     Array,
     Tensor,
@@ -49,7 +50,7 @@ class Density:
 
     def __call__(self, x: Array, z: Array) -> tuple[float, Array, Array]:
         """The value, which is -inf unless all is finite, and the gradients in x and z."""
-        d_x, d_z, value, _ = self.program(x, z)
+        d_x, d_z, value, *_ = self.program(x, z)
         return float(value) if np.isfinite(self.program.outputs).all() else -np.inf, d_x, d_z
 
     def copy(self) -> "Density":
@@ -63,6 +64,7 @@ class _Graph:
     """Outputs in terms of x, z, a whitening and a model's inputs. It takes none of their values."""
 
     def __init__(self, population: Population, numbers: Tree) -> None:
+        self.model = population.model
         self.x, self.z = pt.dvector("x"), pt.dmatrix("z")
         self.inputs = map_tree(lambda _, array: placeholder(array), numbers)
         # All that may change without compiling again. Unless `whitens`, z is the effects.
@@ -82,15 +84,38 @@ class _Graph:
         precision = whitens * precision + (1 - whitens) * unit
         if (group := self.inputs["data"].get("group")) is not None:
             precision = precision[..., group]
+        z = self.z
+        if split := self.inputs.get("split"):
+            z = pt.concatenate([z, z[:, split["subjects"]]], axis=1)
+            loadings = pt.concatenate([loadings, pt.ones_like(loadings[:1])])
         self.sums, self.log_volumes = whiten(
-            self.z, precision, loadings, population.features(w), *subject_arrays, self.places
+            z, precision, loadings, population.features(w), *subject_arrays, self.places
         )
         # Outside this graph, a sampler's "effects" are these sums with any centres' effects.
         self.effects = population.model.less_centres(self.p, self.sums, self.inputs["data"])
 
+    def by_subject(self) -> list[Tensor]:
+        """The log density of each subject's z and data, and under a split its parts' log odds."""
+        data, count = self.inputs["data"], self.z.shape[1]
+        law = self.model.effects_log_density(self.p, self.effects, data.get("group"))
+        total = self.log_volumes + law
+        for terms in self.model.terms(self.p, self.effects, data).values():
+            for term in terms:
+                total = total[term.subject].inc(term.values)
+        if not (split := self.inputs.get("split")):
+            return [total]
+        subjects, boundary = split["subjects"], split["boundary"]
+        first, second = (
+            total[at]
+            - pt.softplus(sign * ((boundary[:-1] * self.sums[:, at]).sum(0) + boundary[-1]))
+            for at, sign in ((subjects, 1), (slice(count, None), -1))
+        )
+        return [total[:count][subjects].set(log_sum_exp(pt.stack([first, second]))), second - first]
+
     def compile(self, outputs: list[Tensor], numbers: Tree, whitening: Whitening) -> Program:
         settings = _settings(numbers["weights"], whitening)
-        shapes = [whitening.centre.shape, whitening.offset.shape[1:], *map(np.shape, settings)]
+        z_shape = (whitening.offset.shape[1], whitening.count)
+        shapes = [whitening.centre.shape, z_shape, *map(np.shape, settings)]
         moving = dict(zip([self.x, self.z, *self.settings], shapes, strict=True))
         fixed = dict(zip(leaves(self.inputs).values(), leaves(numbers).values(), strict=True))
         return Program(outputs, moving, fixed | {self.places: whitening.places}).copy(*settings)
@@ -108,21 +133,22 @@ def _posterior(population: Population, numbers: Tree) -> tuple[_Graph, list[Tens
     substitutes[pymc.model.rvs_to_values[pymc.effects]] = graph.effects
     substitutes |= zip(leaves(pymc.inputs).values(), leaves(graph.inputs).values(), strict=True)
     # The effects' own variable is flat: their law is among the potentials.
-    log_density = pymc.model.logp([*pymc.model.free_RVs[:-1], *pymc.model.potentials])
-    log_density = graph_replace(log_density, substitutes, strict=False)
-    value = log_density + graph.log_jacobian + variance_jacobian + pt.sum(graph.log_volumes)
+    factors, odds = [*pymc.model.free_RVs[:-1], *pymc.model.potentials], []
+    rest = pt.sum(graph.log_volumes)
+    if "split" in numbers:  # The same terms, but added up a subject at a time.
+        factors = factors[: -len(numbers["weights"])]
+        by_subject, *odds = graph.by_subject()
+        entry = population.model.entry_terms(graph.p, graph.inputs["data"])
+        rest = pt.add(by_subject.sum(), *(term.values.sum() for term in entry))
+    log_density = graph_replace(pymc.model.logp(factors), substitutes, strict=False)
+    value = log_density + graph.log_jacobian + variance_jacobian + rest
     gradients: Any = pt.grad(value, [graph.x, graph.z], disconnected_inputs="ignore")
-    return graph, [*gradients, value, graph.sums]
+    return graph, [*gradients, value, graph.sums, *odds]
 
 
 def _by_subject(population: Population, numbers: Tree) -> tuple[_Graph, list[Tensor]]:
-    graph, model = _Graph(population, numbers), population.model
-    data = graph.inputs["data"]
-    total = graph.log_volumes + model.effects_log_density(graph.p, graph.effects, data.get("group"))
-    for terms in model.terms(graph.p, graph.effects, data).values():
-        for term in terms:
-            total = total[term.subject].inc(term.values)
-    return graph, [total]
+    graph = _Graph(population, numbers)
+    return graph, graph.by_subject()[:1]
 
 
 def _of_entry(population: Population, numbers: Tree) -> tuple[_Graph, list[Tensor]]:
@@ -169,12 +195,6 @@ class Target:
     def has_quadrature(self) -> bool:
         return "entry" in self.data or self.model.needs_quadrature
 
-    def _graph(self, build: Callable[..., Any], numbers: Tree) -> tuple[_Graph, list[Tensor]]:
-        key = (build, *leaves(numbers))
-        if key not in self._graphs:
-            self._graphs[key] = build(self.population, numbers)
-        return self._graphs[key]
-
     def whitening_inputs(self, w: Array) -> tuple[Array, Array, Array]:
         """The effects' precision, the factors' loadings and the features, for each row of `w`."""
         precision, loadings = self._whitening_inputs(self.population.values_at(w))
@@ -184,25 +204,44 @@ class Target:
     def effects(self, whitening: Whitening, w: Array, z: Array, dtype: type = np.float64) -> Array:
         if not self.model.effect_labels:
             return z.astype(dtype)
-        program = self.whitened(whitening.in_own_coordinates()).program
-        each = (program(*point)[-1] for point in zip(w, z, strict=True))
-        return np.fromiter(each, (dtype, self.shape), len(z))
+        program, count = self.whitened(whitening.in_own_coordinates()).program, len(self.trial)
+        rng = np.random.default_rng(0)  # Any stream that the sampler did not use will do.
 
-    def point(self, whitening: Whitening, w: Array, effects: Array) -> Array:
-        """The x and z, end to end, that stand for these. A subject's effects are linear in z."""
-        size = self.shape[0]
-        units = np.broadcast_to(np.eye(size + 1, size)[..., None], (size + 1, *self.shape))
-        found = self.effects(whitening, np.tile(w, (size + 1, 1)), units)
-        z = np.linalg.solve((found[:-1] - found[-1]).T, (effects - found[-1]).T[..., None])
-        return np.append(np.linalg.solve(whitening.axes, w - whitening.centre), z.T)
+        def one(*point: Array) -> Array:
+            effects, *odds = program(*point)[3:]
+            if whitening.split:
+                is_second = np.flatnonzero(rng.logistic(size=len(odds[0])) < odds[0])
+                effects[:, whitening.split.subjects[is_second]] = effects[:, count + is_second]
+            return effects[:, :count]
+
+        return np.fromiter(map(one, w, z), (dtype, self.shape), len(z))
+
+    def whiten(self, whitening: Whitening, w: Array, effects: Array) -> Array:
+        """The z that stands for these effects, in the likelier part where there are two."""
+        (size, count), split = self.shape, whitening.split
+        if not size:
+            return effects
+        # Effects are linear in z.
+        program = self.whitened(whitening.in_own_coordinates()).program
+        found = np.array([program(w, unit)[3] for unit in np.eye(size + 1, size)[..., None]])
+        columns = np.arange(count)
+        if split:
+            odds = (split.boundary[:-1] * effects[:, split.subjects]).sum(0) + split.boundary[-1]
+            columns[split.subjects[odds > 0]] = count + np.flatnonzero(odds > 0)
+        *moved, at_zero = found[..., columns]
+        return np.linalg.solve((moved - at_zero).T, (effects - at_zero).T[..., None])[..., 0].T
 
     def non_centred(self, centre: Array, axes: Array) -> Whitening:
         return Whitening.non_centred(centre, axes, (len(self.model.factors), *self.shape))
 
     def _density(self, whitening: Whitening, weights: Array, *, whitens: bool) -> Density:
-        if (key := whitening.places.tobytes()) not in self._programs:
-            graph, outputs = self._graph(_posterior, self.inputs)
-            self._programs[key] = graph.compile(outputs, self.inputs, whitening)
+        split = vars(whitening.split).values() if whitening.split else ()
+        if (key := b"".join(x.tobytes() for x in (whitening.places, *split))) not in self._programs:
+            data = self.data
+            if whitening.split:
+                doubled = self.trial.take(whitening.split.columns(len(self.trial)))
+                data = data | self.model.data(doubled, self.resolution, with_entry=False)
+            self._programs[key] = self._compile(_posterior, whitening, data)
         program = self._programs[key].copy(*_settings(weights, whitening, whitens=whitens))
         return Density(program, self.population.size, self.shape)
 
@@ -224,14 +263,21 @@ class Target:
 
     @cached_property
     def _entry(self) -> Program:
-        size, (graph, outputs) = self.population.size, self._graph(_of_entry, self.inputs)
-        return graph.compile(outputs, self.inputs, self.non_centred(np.zeros(size), np.eye(size)))
+        size = self.population.size
+        return self._compile(_of_entry, self.non_centred(np.zeros(size), np.eye(size)), self.data)
 
     def by_subject(self, whitening: Whitening, data: Tree) -> Program:
         """From x and z, the log density of each subject's z and `data`, given x.
 
-        `data` may lack some factors. The correction for delayed entry is left out.
+        `data` has a subject for each column of the whitening, and may lack some factors.
+        The correction for delayed entry is left out.
         """
-        numbers = self.inputs | {"data": map_tree(lambda _, array: as_array(array), data)}
-        graph, outputs = self._graph(_by_subject, numbers)
+        return self._compile(_by_subject, whitening, data)
+
+    def _compile(self, build: Callable[..., Any], whitening: Whitening, data: Tree) -> Program:
+        own = {"data": data} | ({"split": vars(whitening.split)} if whitening.split else {})
+        numbers = self.inputs | map_tree(lambda _, array: as_array(array), own)
+        if (key := (build, *leaves(numbers))) not in self._graphs:
+            self._graphs[key] = build(self.population, numbers)
+        graph, outputs = self._graphs[key]
         return graph.compile(outputs, numbers, whitening)

@@ -128,6 +128,22 @@ def whiten(
 
 
 @dataclass(frozen=True)
+class Split:
+    """A soft boundary cuts each of these subjects' posterior in two, and each part is whitened.
+
+    One z then stands for a point in either part, and its density is the sum of theirs. The shares
+    add up to 1 everywhere, so this is exact wherever the boundary lies.
+    """
+
+    subjects: Array
+    boundary: Array  # by subject: the second part's log odds for each effect, and then at 0
+
+    def columns(self, count: int) -> Array:
+        """Whose each column of a whitening is, in a trial of `count` subjects."""
+        return np.r_[np.arange(count), self.subjects]
+
+
+@dataclass(frozen=True)
 class Whitening:
     centre: Array
     axes: Array
@@ -135,6 +151,8 @@ class Whitening:
     offset: Array  # factor, effect, subject
     slopes: Array  # place, effect, subject
     places: Array  # for each place, a factor and a feature that it depends on
+    # With it, the second parts are further subjects, and the boundary is a last factor.
+    split: Split | None = None
 
     @classmethod
     def non_centred(cls, centre: Array, axes: Array, shape: tuple[int, int, int]) -> "Whitening":
@@ -146,13 +164,24 @@ class Whitening:
     def subject_arrays(self) -> list[Array]:
         return [self.curvature, self.offset, self.slopes]
 
+    @property
+    def count(self) -> int:
+        """Of subjects."""
+        return self.offset.shape[-1] - (len(self.split.subjects) if self.split else 0)
+
     def take(self, subjects: Array) -> "Whitening":
-        curvature, offset, slopes = (np.take(x, subjects, axis=-1) for x in self.subject_arrays())
-        return replace(self, curvature=curvature, offset=offset, slopes=slopes)
+        columns, split = subjects, self.split
+        if split:
+            has_two = np.flatnonzero(np.isin(subjects, split.subjects))
+            at = np.searchsorted(split.subjects, subjects[has_two])
+            columns, split = np.r_[subjects, self.count + at], Split(has_two, split.boundary[:, at])
+        curvature, offset, slopes = (np.take(x, columns, axis=-1) for x in self.subject_arrays())
+        return replace(self, curvature=curvature, offset=offset, slopes=slopes, split=split)
 
     def of_first(self, factors: int) -> "Whitening":
         """As if the likelihood had no other factors."""
         is_kept = np.arange(len(self.offset)) < factors
+        is_kept[-1] |= self.split is not None
         return replace(
             self,
             curvature=self.curvature * is_kept[:, None, None, None],
