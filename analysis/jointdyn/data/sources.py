@@ -188,13 +188,14 @@ def arm_as_factor(study: Study) -> int:
     """Up to how many values a treatment's column of numbers gives the same model as a factor."""
     assert study.treatment is not None
     column, most = study.treatment.column, MOST_ARMS
-    parts = [*study.markers, *filter(None, [study.event])]
+    formulas = [formula for marker in study.markers for formula in marker.formulas.values()]
+    formulas += study.event.formulas.values() if study.event else []
     others = [name for marker in study.markers for name in marker.curve.variables]
     for terms in study.event.associations.values() if study.event else []:
         others += terms
     if study.data.is_simulated or any(names_column(f" {text}", column) for text in others):
         return 0
-    for read in (read_formula(formula) for part in parts for formula in part.formulas.values()):
+    for read in map(read_formula, formulas):
         held = [set(term) for term in read.terms] + [set()] * read.has_intercept
         for text, node in read.variables.items():
             if isinstance(node, Name) and node.name == column:

@@ -30,7 +30,7 @@ def _less(values: Array, others: Array) -> Array:
     return np.where(nothing.all(axis=0), 0.0, values - others)
 
 
-def noise(error: Array, sd: Array) -> Array:
+def noise(error: Array, sd: Array | np.floating) -> Array:
     """The integration's SD over the posterior's, where `sd` is that of their sum."""
     return error / np.sqrt((sd**2 - error**2).clip(1e-300 + (error / _MOST_NOISE_SEEN) ** 2))
 
