@@ -206,13 +206,12 @@ def test_divergences_restart_with_a_smaller_step(target, monkeypatch):
     assert last["step"] < 0.6 * first["step"]
 
 
-def test_a_slow_first_attempt_is_restarted_once(target, monkeypatch):
+def test_slow_attempts_are_restarted_and_each_later_one_is_longer(target, monkeypatch):
     monkeypatch.setattr(sampling, "_SLOW_SHARE", np.inf)
-    monkeypatch.setattr(sampling, "_APART", np.inf)
     run = Run(target, Sampler(warmup=60, draws=40, max_draws=80), seed=1, cores=1, say=print)
     run.sample(40)
     found = [(attempt["action"].split()[0], attempt["draws"]) for attempt in run.attempts]
-    assert found == [("first", 40), ("restart", 40), ("double", 80)]
+    assert found == [("first", 40), ("restart", 40), ("restart", 80)]
 
 
 def test_a_chains_place_is_the_same_under_a_new_whitening(target):
