@@ -225,7 +225,7 @@ def test_what_cannot_be_fitted_is_refused(event, words):
 
 def test_terms_are_put_in_words():
     terms = {
-        "value(y, lag=1)": "y 1 year earlier",
+        "value(y, lag=1)": "value of y 1 year earlier",
         "change(y, over=2)": "change in y over the last 2 years",
         "area(y, over=2, lag=1)": "average y over the 2 years to 1 year earlier",
         "expit(value(y)):arm[b]": "expit of the current y \N{MULTIPLICATION SIGN} arm: b",

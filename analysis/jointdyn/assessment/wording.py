@@ -32,7 +32,7 @@ RATIOS = {
 }
 # As it is now, and as it was a while earlier.
 _FEATURES = {
-    "value": ("current {}", "{}"),
+    "value": ("current {}", "value of {}"),
     "slope": ("current slope of {}", "slope of {}"),
     "acceleration": ("current acceleration of {}", "acceleration of {}"),
     "area": ("average {} so far", "average {} until"),
@@ -81,7 +81,11 @@ def _link_name(study: Study, link: Link) -> str:
     elif link.over == math.inf:
         words = f"slope of {name} from the start" + " to" * bool(link.lag)
     elif link.over:
-        window = f"{length(link.over)} to" if link.lag else f"last {length(link.over)}"
+        window = (
+            f"{length(link.over)} to"
+            if link.lag
+            else f"last {length(link.over)}".replace(" 1 ", " ")
+        )
         words = f"{_OVER[link.kind]} {name} over the {window}"
     else:
         words = _FEATURES["value" if link.whole else link.kind][bool(link.lag)].format(name)
@@ -167,7 +171,7 @@ def finding_name(study: Study, finding: Mapping[str, Any] | Any) -> str:
         return finding["parameter"]
     if finding["outcome"] == TREATMENT:
         return effect_name(study, finding["parameter"].partition("[")[0], finding["term"])
-    term = term_name(study, finding["term"])
+    term = term_name(study, finding["term"]) + ", on average" * (finding.get("reading") == AVERAGED)
     return f"{term} \N{RIGHTWARDS ARROW} {target_name(study, finding)}"
 
 

@@ -5,7 +5,7 @@ from itertools import cycle
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import LogLocator, NullFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from jointdyn.assessment.tables import stack
 from jointdyn.assessment.wording import comparison_name, term_name
@@ -79,9 +79,11 @@ def ratios_over_time(sheet: Sheet, table: pd.DataFrame) -> None:
         cause = f"{study.labels.event(row['cause'])}: " * (table["cause"].nunique() > 1)
         words = f"{cause}{term_name(study, row['term'])}, {comparison_name(study, row)}"
         axes.set(title=wrapped(capital(words), 55), yscale="log")
-        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5), numticks=12))
+        low, high = axes.get_ylim()
+        ticks = LogLocator(subs=(1, 2, 5), numticks=12) if high > 6 * low else MaxNLocator(6)
+        axes.yaxis.set_major_locator(ticks)
         axes.yaxis.set_major_formatter("{x:g}")
-        axes.yaxis.set_minor_formatter(NullFormatter())
+        axes.yaxis.set_minor_locator(NullLocator())
     figure.supylabel("Hazard ratio")
     figure.supxlabel(time_label(study))
     sheet.save("ratios_over_time", figure, table)

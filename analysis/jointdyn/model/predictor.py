@@ -81,12 +81,12 @@ class _Trend:
 def _typical(context: Context, columns: Columns) -> dict[str, Any]:
     """A number's average. A factor's first level, and an indicator's 0, are origins that matter."""
     coding = columns.coding
-    factors = {name for text in coding.levels for name in formula_names(text)}
+    factors = {text.replace("`", "") for text in coding.levels}
 
     def of(column: pd.Series) -> Any:
         if column.dtype == "category":
             return column.cat.categories[0]
-        is_label = column.name in factors or column.isin([0, 1]).all()
+        is_label = f"C({column.name})" in factors or column.isin([0, 1]).all()
         return float(column.min()) if is_label else coarse.moments(column.to_numpy(float))[0]
 
     names = [

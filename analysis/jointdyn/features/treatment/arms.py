@@ -21,6 +21,7 @@ from jointdyn.features.treatment.section import MOST_ARMS, Treatment, split, sub
 from jointdyn.features.treatment.validation import quantity_problems
 from jointdyn.model.events.scheme import Scheme
 from jointdyn.model.standing import last_events
+from jointdyn.study.formulas import centre_names
 from jointdyn.study.messages import listing, refuse
 from jointdyn.study.schema import Study
 from jointdyn.study.syntax import variables
@@ -126,7 +127,9 @@ def baseline_table(study: Study, trial: Trial) -> pd.DataFrame:
     """The covariates, and each marker's first measurement on its transformed scale."""
     assert study.treatment is not None
     columns: dict[str, Any] = {"Subjects": np.ones(len(trial), bool)}
-    for name, column in paths.held(trial.covariates).drop(columns=study.treatment.column).items():
+    # A small centre's counts would give its subjects' arms.
+    left_out = [study.treatment.column, *centre_names(study)]
+    for name, column in paths.held(trial.covariates).drop(columns=left_out).items():
         if column.dtype == "category":
             columns |= {f"{name}: {level}": column == level for level in column.cat.categories}
         elif column.isin([0, 1]).all():
