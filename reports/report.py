@@ -202,15 +202,15 @@ model.design() + equations(report) + model.skew_laws()
     + model.prior_realism()
     + report.figure(
         "prior_predictive",
-        "What the priors alone predict, beside the data: a new subject's measurement before any "
-        "detection limit, and the trial's event curve.",
+        "What the priors alone predict, beside the data. Any measurement is a new subject's, "
+        "before any detection limit.",
     )
 )
 
 # %% [markdown] tags=["folded"]
 # ## Comparison
 #
-# The unit is the subject, with the random effects integrated out. The expected log predictive
+# The unit is the subject, with any random effects integrated out. The expected log predictive
 # density (elpd) therefore measures how well a fit predicts all the data of a new subject.
 
 # %%

@@ -62,8 +62,8 @@ class Finding:
 
     def draws(self, fit: Fit) -> Array:
         spread = fit.draws(self.spread_name) if self.spread_name else self.spread
-        weights = {self.parameter: 1.0, **self.others}
-        return spread * sum(weight * fit.draws(name) for name, weight in weights.items())
+        others = sum(weight * fit.draws(name) for name, weight in self.others.items())
+        return (fit.draws(self.parameter) + others) * spread
 
     def rests_on(self, parameter: str) -> bool:
         return parameter == self.parameter

@@ -279,7 +279,7 @@ def _collinear_associations(cause: Cause, codings: Codings, trial: Trial) -> Ite
     def over_time(coding: Coding) -> Floats:
         return np.array([coding.matrix(table.assign(time=time)) for time in times])
 
-    blocks, names, owners = [over_time(own)[..., 1:]], own.names[1:], {}
+    blocks, names, owners = [over_time(own)[..., 1:]], own.names[1:], dict[str, str]()
     for term in terms:
         product = np.prod([_bent(link, features[link.plain]) for link in term.links], axis=0)
         by = Coding.for_event(term.by, trial, has_baseline=False)

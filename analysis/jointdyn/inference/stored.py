@@ -187,9 +187,9 @@ class Fit(Shown):
         shared, private = self.posterior.copy(), {}
         for centres in self.model.centres:
             name = variable_name(centres.key)
-            whole = self.posterior["mixture"][name]
-            shared[f"mixture/{name}"] = whole * ~centres.is_small
-            private[name] = (("every_chain", "every_draw", f"{name} centre"), whole.to_numpy())
+            every = self.posterior["mixture"].dataset[name]
+            shared[f"mixture/{name}"] = every * ~centres.is_small
+            private[name] = (("every_chain", "every_draw", f"{name} centre"), every.to_numpy())
         with ExitStack() as stack:
             # They take their names in reverse order, once all are written.
             def scratch(name: str) -> Path:
@@ -228,7 +228,8 @@ class Fit(Shown):
             model = JointModel(model.study, model.facts | {SMALL_WITHHELD: True})
         for name in (variable_name(centres.key) for centres in model.centres):
             if subjects is not None:
-                posterior["mixture"][name].values = subjects[name].to_numpy()
+                shared = posterior["mixture"].dataset[name]
+                posterior[f"mixture/{name}"] = shared.copy(data=subjects[name].to_numpy())
                 subjects = subjects.drop_vars(name)
         return cls(
             model,

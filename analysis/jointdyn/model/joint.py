@@ -189,7 +189,7 @@ class JointModel:
         """The effects, from their sums with their centres' departures, which measurements fix."""
         carried = (x for x in self.centres if x.carrier)
         for centres, design in zip(carried, data.get("centres", ()), strict=True):
-            sums = sums[self.effect_labels.index(centres.carrier)].inc(
+            sums = sums[self.effect_labels.index(str(centres.carrier))].inc(
                 -centres.departures(p, design)
             )
         return sums

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations, compress
 from typing import Any
 
@@ -11,6 +12,7 @@ import pandas as pd
 import pytensor.tensor as pt
 
 from jointdyn.data import coarse
+from jointdyn.data.trial import Trial
 from jointdyn.model.association import Feature, feature_of
 from jointdyn.model.means.base import Curve
 from jointdyn.model.parameters import Context
@@ -83,29 +85,21 @@ def _typical(context: Context, columns: Columns) -> dict[str, Any]:
     coding = columns.coding
     factors = {text.replace("`", "") for text in coding.levels}
 
-    def of(column: pd.Series) -> Any:
-        if column.dtype == "category":
+    def of(name: str, trial: Trial) -> Any:
+        if (column := trial.covariates[name]).dtype == "category":
             return column.cat.categories[0]
-        is_label = f"C({column.name})" in factors or column.isin([0, 1]).all()
+        is_label = f"C({name})" in factors or column.isin([0, 1]).all()
         return float(column.min()) if is_label else coarse.moments(column.to_numpy(float))[0]
 
-    names = [
-        x
-        for x in formula_names(coding.formula)
-        if x not in ("time", *read_formula(coding.formula).groups)
-    ]
-    return {
-        x: context.fact(
-            f"typical {x} in {coding.formula}", lambda trial, x=x: of(trial.covariates[x])
-        )
-        for x in names
-    }
+    names = {*formula_names(coding.formula)} - {"time", *read_formula(coding.formula).groups}
+    keys = {name: f"typical {name} in {coding.formula}" for name in sorted(names)}
+    return {name: context.fact(key, partial(of, name)) for name, key in keys.items()}
 
 
 def _shift(context: Context, key: str, weights: Array) -> tuple[str, Array]:
     """A prior that the study states stays on the coefficient itself."""
     margin = next(parameter for parameter in context.parameters if parameter.key == key)
-    weights = weights * np.equal(margin.priors, margin.defaults)
+    weights = weights * [margin.has_default_prior(at) for at in range(len(weights))]
     meaning = "its value at the average of what it is crossed with"
     margin.prior_on.update(dict.fromkeys(compress(margin.labels, weights), meaning))
     return key, weights[0] if margin.is_scalar else weights
@@ -158,7 +152,8 @@ class Predictor:
         self.depends_on = [label for feature in features for label in feature.depends_on]
         timed = [columns.coding for columns in self.formulas if columns.coding.nodes]
         self.varies_in_time = bool(timed) or any(feature.varies_in_time for feature in features)
-        self.breaks = sorted({time for part in (*features, *timed) for time in part.breaks})
+        breaks = [*(x.breaks for x in features), *(x.breaks for x in timed)]
+        self.breaks = sorted({time for own in breaks for time in own})
         # How long after a covariate's change its lags and windows meet it.
         reaches = (link.lag + x for link in links_of(terms) for x in (0, link.over or 0))
         self.delays = sorted({0.0, *reaches} - {math.inf})

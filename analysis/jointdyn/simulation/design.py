@@ -132,7 +132,7 @@ def _covariate(
 
 def plan_visits(design: Simulation, cohort: Cohort, rng: np.random.Generator) -> pd.DataFrame:
     """The `subject` and `time` of each visit that would be attended, sorted by both."""
-    visits = design.visits or Visits(times=[0])
+    visits = design.visits or Visits(times=[0], jitter=0)
     planned = len(visits.times or []) or design.follow_up * (visits.rate or 1 / (visits.every or 1))
     if len(cohort) * planned > MAX_ROWS:
         raise InputError(

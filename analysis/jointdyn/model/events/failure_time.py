@@ -193,7 +193,8 @@ class FailureTime(Cause):
 
     def quantities(self, p: Tensors) -> Tensors:
         """Survival at average effects and covariates."""
-        error, found = pt.constant(np.log(self.reported_times)) - self.predictor.average(p), {}
+        error = pt.constant(np.log(self.reported_times)) - self.predictor.average(p)
+        found: Tensors = {}
         for at, name in enumerate(self.strata.names):
             survival = pt.exp(self.law.log_survival(self._in_stratum(p, at), error))
             times = enumerate(self.reported_times)
