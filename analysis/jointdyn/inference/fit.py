@@ -91,10 +91,9 @@ def fit_model(
 def _subject_effects(target: Target, draws: Draws) -> xr.Dataset:
     x, z = draws.kept()
     effects = target.effects(draws.whitening, w := draws.whitening.coordinates(x), z, np.float32)
-    if designs := target.data.get("centres"):
-        own, values = numeric(target.model.less_centres), target.population.values_at(w)
-        for at, sums in enumerate(effects):
-            effects[at] = own(one_draw(values, at), sums, {"centres": designs})
+    values = target.population.values_at(w)
+    for at, sums in enumerate(effects):
+        effects[at] = target.own_effects(one_draw(values, at), sums)
     chain, kept = np.divmod(np.arange(len(x)), draws.chains.z.shape[1])
     return xr.Dataset(
         {"effects": (("sample", "effect", "subject"), effects)},

@@ -19,8 +19,6 @@ def approximate(target: Target, rng: np.random.Generator) -> Whitening:
     """Alternate between subjects and population, as in a variational fit of a normal law."""
     centre, steps = target.population.start()
     whitening = target.non_centred(centre, np.diag(steps))
-    places = _places(target, whitening, rng)
-    whitening = replace(whitening, places=places, slopes=np.zeros((len(places), *target.shape)))
     pairs = 2 if target.shape[1] < 200 else 1
     for spread in _SPREADS:
         half = spread * rng.standard_normal((pairs, *target.shape))
@@ -29,15 +27,6 @@ def approximate(target: Target, rng: np.random.Generator) -> Whitening:
         whitening = linearise(target, whitening, w, target.effects(whitening, w, z))
         whitening = _climb(target, whitening, z / spread)
     return whitening
-
-
-def _places(target: Target, whitening: Whitening, rng: np.random.Generator) -> Array:
-    """Each factor with each coordinate that it depends on, as seen at a point near the start."""
-    w = whitening.coordinates(0.1 * rng.standard_normal(target.population.size))
-    [effects] = target.effects(whitening, w[None], 0.1 * rng.standard_normal((1, *target.shape)))
-    none, *each = (target.natural(at)(w, effects)[1] for at in range(-1, len(target.model.factors)))
-    depends = (np.array(each) != none) & ~target.population.is_exchangeable
-    return np.argwhere(depends).astype(np.int32)
 
 
 def linearise(

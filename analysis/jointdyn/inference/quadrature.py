@@ -9,7 +9,6 @@ import numpy as np
 from jointdyn.data.trial import Trial
 from jointdyn.inference.target import Target
 from jointdyn.inference.whitening import Whitening
-from jointdyn.model.evaluator import Evaluator
 from jointdyn.model.events.entry import MOST_GRID_AXES, ROUGH, EntryRule
 from jointdyn.model.population import Population, one_draw
 from jointdyn.model.tensors import Array, as_arrays, leaves
@@ -93,7 +92,7 @@ class EntrySearch:
 
     def __init__(self, population: Population, trial: Trial, w: Array) -> None:
         self.model, self.trial = population.model, trial
-        self.evaluator, values = Evaluator(self.model), population.values_at(w)
+        self.evaluator, values = population.evaluator, population.values_at(w)
         self.draws = [one_draw(values, draw) for draw in range(len(w))]
         self._tried = cache(self._try)
 

@@ -13,15 +13,17 @@ from jointdyn.data.trial import Trial
 from jointdyn.inference.backend.compiled import Program
 from jointdyn.inference.whitening import Whitening, whiten
 from jointdyn.model.events.entry import ROUGH, EntryRule
-from jointdyn.model.population import Population
+from jointdyn.model.population import Population, one_draw
 from jointdyn.model.pymc_model import compilable_model, model_inputs
 from jointdyn.model.special import log_sum_exp
 from jointdyn.model.tensors import (
     Array,
+    Arrays,
     Tensor,
     Tensors,
     Tree,
     as_array,
+    as_arrays,
     leaves,
     map_tree,
     numeric,
@@ -178,6 +180,8 @@ class Target:
         self.shape = (len(self.model.effect_labels), len(trial))
         self._graphs: dict[Any, tuple[_Graph, list[Tensor]]] = like._graphs if like else {}
         self._programs: dict[bytes, Program] = {}
+        self._less_centres = numeric(self.model.less_centres)
+        self.places: Array = like.places if like else self._find_places()
         self._whitening_inputs: Any = (
             like._whitening_inputs
             if like
@@ -186,6 +190,29 @@ class Target:
                 batched=True,
             )
         )
+
+    def _find_places(self) -> Array:
+        """Each factor with each coordinate that moves it, as seen at a point near the start."""
+        population, rng = self.population, np.random.default_rng(0)
+        centre, steps = population.start()
+        moved = np.flatnonzero(~population.is_exchangeable) if self.shape[0] else np.zeros(0, int)
+        w = centre + 0.1 * steps * rng.standard_normal(len(centre))
+        values = population.values_at(np.vstack([w, w + 0.1 * np.diag(steps)[moved]]))
+        here, *others = (one_draw(values, at) for at in range(1 + len(moved)))
+        sums = 0.1 * population.evaluator.draw_effects(rng, here, self.trial.covariates)
+        data = as_arrays({key: part for key, part in self.data.items() if key != "entry"})
+        before, *after = (
+            population.evaluator.log_likelihoods(p, self.own_effects(p, sums), data)
+            for p in (here, *others)
+        )
+        depends = np.reshape([(x != before).any(axis=1) for x in after], (-1, len(before)))
+        factors, at = np.nonzero(depends.T)
+        return np.c_[factors, moved[at]].astype(np.int32)
+
+    def own_effects(self, p: Arrays, sums: Array) -> Array:
+        """The sampler's effects, less their centres'."""
+        centres = self.data.get("centres")
+        return self._less_centres(p, sums, {"centres": centres}) if centres else sums
 
     def on(self, trial: Trial, resolution: int, entry_rule: EntryRule | None = None) -> "Target":
         """The same model on other data, with the same graph if they hold the same kinds of rows."""
@@ -232,11 +259,12 @@ class Target:
         return np.linalg.solve((moved - at_zero).T, (effects - at_zero).T[..., None])[..., 0].T
 
     def non_centred(self, centre: Array, axes: Array) -> Whitening:
-        return Whitening.non_centred(centre, axes, (len(self.model.factors), *self.shape))
+        shape = (len(self.model.factors), *self.shape)
+        return Whitening.non_centred(centre, axes, shape, self.places)
 
     def _density(self, whitening: Whitening, weights: Array, *, whitens: bool) -> Density:
         split = vars(whitening.split).values() if whitening.split else ()
-        if (key := b"".join(x.tobytes() for x in (whitening.places, *split))) not in self._programs:
+        if (key := b"".join(x.tobytes() for x in split)) not in self._programs:
             data = self.data
             if whitening.split:
                 doubled = self.trial.take(whitening.split.columns(len(self.trial)))

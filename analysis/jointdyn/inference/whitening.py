@@ -155,11 +155,13 @@ class Whitening:
     split: Split | None = None
 
     @classmethod
-    def non_centred(cls, centre: Array, axes: Array, shape: tuple[int, int, int]) -> "Whitening":
+    def non_centred(
+        cls, centre: Array, axes: Array, shape: tuple[int, int, int], places: Array
+    ) -> "Whitening":
         """Knows nothing of the data. `shape` counts factors, effects and subjects."""
         factors, size, n = shape
-        curvature, slopes = np.zeros((factors, size, size, n)), np.zeros((0, size, n))
-        return cls(centre, axes, curvature, np.zeros(shape), slopes, np.zeros((0, 2), np.int32))
+        curvature, slopes = np.zeros((factors, size, size, n)), np.zeros((len(places), size, n))
+        return cls(centre, axes, curvature, np.zeros(shape), slopes, places)
 
     def subject_arrays(self) -> list[Array]:
         return [self.curvature, self.offset, self.slopes]

@@ -1,6 +1,7 @@
 """Population parameters in their three forms: sampler's coordinates, values by key, and names."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from itertools import accumulate
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytensor.tensor as pt
 from numpy.typing import ArrayLike
 
 from jointdyn.model.effects import ROOT, SD
+from jointdyn.model.evaluator import Evaluator
 from jointdyn.model.joint import JointModel
 from jointdyn.model.tensors import Array, Arrays, Tensor, Tensors, numeric
 
@@ -38,6 +40,10 @@ class Population:
         self.features_at = numeric(self.features, batched=True)
         self._values = numeric(lambda free: self.values(free, self.fixed_constants()), batched=True)
         self._quantities = numeric(self.quantities, batched=True)
+
+    @cached_property
+    def evaluator(self) -> Evaluator:
+        return Evaluator(self.model)
 
     def fixed_constants(self) -> Tensors:
         return {key: pt.constant(value, dtype="float64") for key, value in self.constants.items()}

@@ -8,7 +8,6 @@ from jointdyn.data.coding import Coding
 from jointdyn.data.courses import spike_problems
 from jointdyn.data.trial import Trial
 from jointdyn.errors import InputError
-from jointdyn.model.evaluator import Evaluator
 from jointdyn.model.joint import JointModel
 from jointdyn.model.population import Population, one_draw
 from jointdyn.study.approach import first_step
@@ -21,7 +20,7 @@ def check_start(population: Population, trial: Trial) -> None:
     model = population.model
     p = one_draw(population.values_at(population.start()[0][None]), 0)
     effects = np.zeros((len(model.effect_labels), len(trial)))
-    terms = Evaluator(model).log_likelihoods(p, effects, model.data(trial, with_entry=False))
+    terms = population.evaluator.log_likelihoods(p, effects, model.data(trial, with_entry=False))
     faults = [
         f"The likelihood of {factor} is not finite at the start for subjects "
         f"{listing(trial.ids[~np.isfinite(values)].tolist())}."
