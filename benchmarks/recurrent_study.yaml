@@ -40,3 +40,5 @@ simulation:
     event.death.arm[B]: -0.2
     event.death.value(y): 0.5
     event.death.frailty: 0.8
+variants:
+  event.baseline: [spline, weibull]

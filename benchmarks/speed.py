@@ -24,7 +24,7 @@ CASES = {f"{trial}/{error}-{law}": engines.stan for trial, error, law in HIV} | 
     "oak/main": engines.stan,
     "pbc/main": engines.jmbayes2,
     "ddi_vs_ddc/main": engines.jmbayes2,
-    "recurrent/main": engines.jmbayes2,
+    "recurrent/spline": engines.jmbayes2,
     "states/main": engines.jmbayes2,
 }
 WANTED_ESS = 1000

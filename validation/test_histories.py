@@ -188,6 +188,7 @@ def test_progression_seen_only_at_visits_is_recovered():
 @pytest.mark.parametrize("sd", [0.01, 2])
 def test_a_frailty_mixes_at_the_first_attempt_whether_absent_or_large(sd):
     study = yaml.safe_load((REFERENCE.parents[1] / "benchmarks/recurrent_study.yaml").read_text())
+    study["variants"] = {}
     study["simulation"]["parameters"] |= {"event.sd(frailty)": sd, "event.relapse.Intercept": -1.5}
     made = jointdyn.simulate(study)
     found = jointdyn.fit(made.study, **made.tables, compare=False).diagnostics

@@ -8,6 +8,7 @@ from toy_model import toy_study
 
 import jointdyn
 from jointdyn.data.designs import design_problems
+from jointdyn.inference import quadrature
 from jointdyn.inference.target import Target
 from jointdyn.study.validation import unsupported
 from jointdyn.study.variants import override
@@ -223,3 +224,12 @@ def test_rare_transitions_and_unused_last_visits_get_a_caution():
     rare, unused = jointdyn.check(study, episodes=table).cautions
     assert "under 5 times: 1." in rare and "left it unseen" in unused
     assert len(jointdyn.check(study, episodes=table.fillna({"clear": 1.9})).cautions) == 1
+
+
+def test_a_large_trial_settles_its_quadrature_in_parts_as_it_would_whole(monkeypatch):
+    toy = ByHand(RECURRENT | VALUE | {"clock": "gap", "frailty": True}, RELAPSES)
+    target, at = Target(toy.population, toy.trial), (toy.w[None], toy.effects[None])
+    whole = quadrature.settle(target, *at)[1]
+    monkeypatch.setattr(quadrature, "_SUBJECTS_AT_ONCE", 2)
+    assert whole > 1e-9
+    assert quadrature.settle(target, *at)[1] == pytest.approx(whole, rel=1e-3)

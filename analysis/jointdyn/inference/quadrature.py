@@ -18,7 +18,7 @@ TOLERANCE = 0.02
 _PILOT_TOLERANCE, _FINER_PILOT = 1.0, EntryRule(16, 1, scattered=256)
 # At draws that the rule was not chosen on. No mean can move by more than so many of its SDs.
 _LATER_TOLERANCE = 0.05
-_MAX_RESOLUTION = 8
+_MAX_RESOLUTION, _SUBJECTS_AT_ONCE = 8, 2000
 # The sizes that each part of an `EntryRule` can take, and its shares of the tolerance in turn.
 # The shares are small, since the final draws reach further than the pilot's.
 _ANCHORS = (4, 8, 12, 16, 24, 32, 48, 64, 128, 256, 512, 1024)
@@ -34,19 +34,29 @@ _MOST_TERMS = 300_000
 def settle(target: Target, w: Array, effects: Array) -> tuple[Target, float]:
     """The target with rules that are fine enough at these draws, and the error that they leave."""
     errors = [0.0]
-    while target.model.needs_quadrature:
+    coarse = _log_densities(target, w, effects) if target.model.needs_quadrature else None
+    while coarse is not None:
         finer = target.on(target.trial, 2 * target.resolution)
-        coarse, fine = target.natural(), finer.natural()
-        change = np.array([fine(*at)[0] - coarse(*at)[0] for at in zip(w, effects, strict=True)])
-        errors = [_error(change, len(target.trial))]
+        fine = _log_densities(finer, w, effects)
+        errors = [_error(fine - coarse, len(target.trial))]
         if errors[0] <= TOLERANCE or target.resolution >= _MAX_RESOLUTION:
             break
-        target = finer
+        target, coarse = finer, fine
     if "entry" in target.data:
         search = EntrySearch(target.population, target.trial, _few(w))
         rule, error = search.cheapest()
         target, errors = target.on(target.trial, target.resolution, rule), [*errors, error]
     return target, max(errors)
+
+
+def _log_densities(target: Target, w: Array, effects: Array) -> Array:
+    """A large trial is compiled in parts, to save memory. Their priors cancel in a difference."""
+    size, total = len(target.trial), np.zeros(len(w))
+    for own in np.array_split(np.arange(size), -(-size // _SUBJECTS_AT_ONCE)):
+        part = target if len(own) == size else target.on(target.trial.take(own), target.resolution)
+        density = part.natural()
+        total += [density(*at)[0] for at in zip(w, effects[..., own], strict=True)]
+    return total
 
 
 def for_pilot(target: Target, whitening: Whitening, rng: np.random.Generator) -> Target | None:
