@@ -282,7 +282,7 @@ def test_the_workflows_report_is_what_its_folder_gives_again(tiny_run):
 
 def test_the_manuals_own_section(competing, tmp_path):
     sources = shutil.copytree(shipped("reports"), tmp_path / "reports")
-    (sources / "templates/mine.html.jinja").write_text(blocks("report.md", "jinja")[0])
+    (sources / "templates/mine.html.jinja").write_text(blocks("extending.md", "jinja")[0])
     (sources / "report.py").write_text('# %%\nreport.template("mine").spreads()\n')
     results = competing.results
     html = render(Report(competing.study, results, provenance_of(results)), sources)
