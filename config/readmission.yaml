@@ -16,6 +16,10 @@ event:
   baseline: piecewise
   knots: 7
   covariates: chemo + sex + dukes
+treatment:  # Chemotherapy was not randomised.
+  column: chemo
+  reference: NonTreated
+  times: [365, 1095]
 labels:
   chemo: {label: chemotherapy, levels: {Treated: "yes", NonTreated: "no"}}
   dukes: Dukes stage

@@ -14,6 +14,7 @@ SECTION = {"column": "arm", "reference": "control", "times": [1, 3]}
 @pytest.fixture(autouse=True)
 def few_draws(monkeypatch):
     monkeypatch.setattr(contrasts, "_POINTS", (512,))
+    monkeypatch.setattr(contrasts, "_FEWER_POINTS", ())
     monkeypatch.setattr(contrasts, "_PILOT_DRAWS", 4)
     monkeypatch.setattr(contrasts, "_CURVE_DRAWS", 4)
 

@@ -43,6 +43,8 @@ from jointdyn.study.schema import Study
 
 _DRAWS, _CURVE_DRAWS, _PILOT_DRAWS = 1000, 200, 24
 _POINTS = (128, 256, 512, 1024, 2048, 4096, 8192)
+# A history costs several times as much to follow as one event, so fewer points are tried first.
+_FEWER_POINTS = (32, 64)
 # The larger of these is the limit, since more points would cost more than the fit.
 _POINTS_ALLOWED, _POINTS_A_SUBJECT = 1024, 4
 # The integration's SD at one draw over the posterior's. At this, an interval is 3% too wide.
@@ -143,7 +145,7 @@ class Averages:
     def _enough_points(self, pilot: Callable[[int], Arrays]) -> tuple[int, Arrays]:
         """Also the SD of each quantity's integration at one draw."""
         most = max(_POINTS_ALLOWED, _POINTS_A_SUBJECT * len(self.trial))
-        for points in _POINTS:
+        for points in _FEWER_POINTS * self.trial.has_histories + _POINTS:
             first, second = pilot(points), pilot(points)
             errors = {
                 k: np.sqrt(np.mean((x - second[k]) ** 2, axis=0) / 2) for k, x in first.items()

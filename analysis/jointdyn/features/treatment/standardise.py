@@ -94,7 +94,8 @@ class Standardiser:
         pattern = trial.covariates.groupby([states, *others]).ngroup().to_numpy()
         members = np.array([np.ones(len(trial), bool), *views.subgroups])
         ordered, self.size = np.lexsort((pattern, *members)), len(trial)
-        count = 1 if whole else max((pattern.max() + 1) // max(points, _FEWEST_IN_A_GROUP), 1)
+        fewest = points if trial.has_histories else max(points, _FEWEST_IN_A_GROUP)
+        count = 1 if whole else max((pattern.max() + 1) // fewest, 1)
         while not all(members[:, ordered[at::count]].any(axis=1).all() for at in range(count)):
             count //= 2
 
