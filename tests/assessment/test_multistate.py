@@ -10,6 +10,7 @@ from designs import history_study
 from known_fit import known_fit
 
 import jointdyn
+from jointdyn.assessment import prior_checks
 from jointdyn.assessment.draws import Fitted
 from jointdyn.assessment.histories import histories_table
 from jointdyn.assessment.multistate import aalen_johansen, at_risk_of, nelson_aalen
@@ -64,3 +65,13 @@ def test_the_check_follows_the_true_model_and_parts_from_a_wrong_one(kind):
     assert apart(made) < 3.5
     higher = {key: x + 0.7 * key.endswith("death.Intercept") for key, x in made.values.items()}
     assert apart(replace(made, values=higher)) > 3.5
+
+
+def test_the_priors_curves_of_a_history_hold_its_estimates(monkeypatch):
+    monkeypatch.setattr(prior_checks, "_DRAWS", 60)
+    made = jointdyn.simulate(history_study("recurrent", subjects=60))
+    fitted, rng = Fitted(known_fit(made), made.trial), np.random.default_rng(0)
+    table = prior_checks.prior_predictive_tables(fitted, rng)["prior_events"]
+    last = table.groupby("quantity").last()
+    assert set(last.index) == {"survival", "count(relapse)"}
+    assert last["nonparametric"].between(last["q2.5"], last["q97.5"]).all()

@@ -8,15 +8,20 @@ import pandas as pd
 from jointdyn.assessment.draws import Fitted, evenly
 from jointdyn.assessment.events import curve_table, hazard_increments, pooled_incidence
 from jointdyn.assessment.findings import findings_of
+from jointdyn.assessment.multistate import aalen_johansen
 from jointdyn.assessment.sensitivity import sensitivity_table
-from jointdyn.assessment.tables import labelled, stack, write_table
+from jointdyn.assessment.tables import labelled, round_grid, stack, write_table
+from jointdyn.data.paths import held
 from jointdyn.data.store import load_trial
 from jointdyn.features.treatment.finding import effects_of
 from jointdyn.inference.diagnostics import bands
 from jointdyn.inference.fit import fit_model
 from jointdyn.inference.stored import Fit
+from jointdyn.model.events.scheme import Scheme
+from jointdyn.model.incidence import Incidence
 from jointdyn.model.population import one_draw
 from jointdyn.model.pymc_model import draw_priors
+from jointdyn.model.standing import first_states, standing_in
 from jointdyn.model.tensors import Array, Arrays, Tree
 from jointdyn.seeds import generator
 from jointdyn.study.schema import Study
@@ -79,7 +84,32 @@ def prior_predictive_tables(fitted: Fitted, rng: np.random.Generator) -> dict[st
             tables["prior_events"] = table.assign(
                 **bands(shown.reshape(len(shown), -1), _QUARTILES)
             )
+        elif fitted.model.event:
+            tables["prior_events"] = _prior_histories(fitted, few, pairs)
     return tables
+
+
+def _prior_histories(
+    fitted: Fitted, few: Fitted, pairs: list[tuple[Arrays, Array]]
+) -> pd.DataFrame:
+    """Each curve from time 0, beside its estimate if the times are exact."""
+    trial, grid = fitted.trial, round_grid(fitted.event_grid()[-1], 20)
+    assert trial.episodes is not None and few.trial.episodes is not None and fitted.model.event
+    scheme, times = Scheme.of_parts(fitted.model.causes), np.tile(grid, (len(few.trial), 1))
+    standing = standing_in(scheme, first_states(scheme, few.trial.episodes), times[:, 0])
+    curves = Incidence(few.evaluator, held(few.trial.covariates), times, standing)
+    drawn = _defined(np.array([curves(*pair).mean(axis=1) for pair in pairs])).swapaxes(0, 1)
+    seen = np.full((len(drawn), len(grid)), np.nan)
+    if not fitted.model.event.has_paths:
+        seen = aalen_johansen(scheme, trial.episodes, grid, np.ones((len(trial), 1)))[..., 0]
+    tables = [
+        pd.DataFrame(
+            {"cause": name, "quantity": name, "time": grid, "estimator": "nonparametric estimate"}
+            | {"nonparametric": estimate, **bands(draws), **bands(draws, _QUARTILES)}
+        )
+        for name, estimate, draws in zip(scheme.names, seen, drawn, strict=True)
+    ]
+    return stack(tables[not scheme.can_end :])
 
 
 def _measured(

@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
+from jointdyn.assessment.curve_words import curve_words, with_ending
 from jointdyn.assessment.tables import stack
 from jointdyn.assessment.wording import comparison_name, term_name
 from jointdyn.figures.scales import marker_axis
@@ -154,8 +155,14 @@ def prior_predictions(
     for axes, rows in zip(panels[len(markers) :], causes, strict=True):
         _prior_bands(axes, rows)
         nonparametric_curve(axes, rows)
-        title = capital(sheet.study.labels.event(rows["cause"].iloc[0])) if causes[1:] else ""
-        axes.set(ylabel=curve_label(sheet.study, rows), ylim=(-0.02, 1.02), title=title)
+        cause, quantity = rows[["cause", "quantity"]].iloc[0]
+        if cause == quantity:  # A curve of a history, of which a count has no upper limit.
+            words = curve_words(with_ending(sheet.study, events["quantity"]), quantity)
+            top = 4 * rows["nonparametric"].max() if quantity.startswith("count(") else 1
+            axes.set(ylabel=wrapped(capital(words), 26), ylim=(-0.02 * top, 1.02 * top))
+        else:
+            title = capital(sheet.study.labels.event(cause)) if causes[1:] else ""
+            axes.set(ylabel=curve_label(sheet.study, rows), ylim=(-0.02, 1.02), title=title)
     figure.supxlabel(time_label(sheet.study))
     legend(figure)
     sheet.save("prior_predictive", figure, stack([predicted, periods, events]))

@@ -31,6 +31,11 @@ def crossed(covariates: pd.DataFrame, times: Array) -> Rows:
     return Rows.of(covariates, subject, times.ravel())
 
 
+def longest_step(scheme: Scheme) -> float:
+    renews = any(map(scheme.renews, range(len(scheme.transitions))))
+    return _LONGEST_WITH_MOVES if scheme.has_states or renews else _LONGEST_STEP
+
+
 class Incidence:
     """Each subject is still followed at the first of their `times`, which never decrease.
 
@@ -63,7 +68,7 @@ class Incidence:
             origins = np.where(renews, np.inf, 0)[:, None]  # A gap clock's knots have no one time.
             breaks = {t for x, at in zip(causes, origins, strict=True) for t in x.cuts(at)[0]}
             changes = np.hstack([cause.changes(covariates) for cause in causes])
-            longest = _LONGEST_WITH_MOVES if scheme.has_states or any(renews) else _LONGEST_STEP
+            longest = longest_step(scheme)
             self.grid, wanted = _refined(times, sorted(breaks - {np.inf}), changes, longest)
         self.wanted, states = wanted[:, -asked:], np.arange(len(scheme.states))[:, None]
         self.start, self.allowed = 1.0 * (states == standing["state"].to_numpy()), None
@@ -225,7 +230,7 @@ def _refined(
     shares = np.diff(roots) / (roots[:, -1:] - roots[:, :1]).clip(_EARLIEST)
     between = [
         (roots[:, at] + part / parts * (roots[:, at + 1] - roots[:, at])) ** 2
-        for at, parts in enumerate(np.ceil(shares.max(axis=0) / longest).astype(int))
+        for at, parts in enumerate(np.ceil(shares.max(axis=0) / longest - 1e-9).astype(int))
         for part in range(1, parts)
     ]
     jumps = [np.full(len(times), time) for time in breaks]

@@ -10,6 +10,7 @@ from scipy.interpolate import CubicSpline
 from jointdyn.features.treatment.section import MEDIAN_TIME, RESTRICTED_MEAN, TIME_IN, ratio_of
 from jointdyn.features.treatment.validation import event_quantities
 from jointdyn.model.events.scheme import Scheme
+from jointdyn.model.incidence import longest_step
 from jointdyn.model.tensors import Array, Arrays
 
 _STEPS, _MEDIAN_STEPS = 12, 240
@@ -26,9 +27,13 @@ class EventCurves:
         self.scheme, self.shares, self.times, self.horizon = scheme, shares, times, horizon
         # Survival is smooth in the square root of time, even where the hazard starts infinite.
         ends = np.sqrt([0, *times, *[horizon] * bool(horizon > times[-1] * (1 + 1e-6))])
+        # Steps that `Incidence` would have to halve are made short enough at once.
+        longest = ends[-1] * longest_step(scheme)
         pieces = [
             np.linspace(
-                low, high, 1 + math.ceil(_STEPS * (high - low) / max(high, ends[len(times)]))
+                low,
+                high,
+                1 + math.ceil((high - low) / min(max(high, ends[len(times)]) / _STEPS, longest)),
             )
             for low, high in pairwise(ends)
         ]
