@@ -3,6 +3,7 @@ import pytest
 from scipy import integrate, special, stats
 from toy_model import CURRENT, FAILURE, HAZARD, Toy, toy_study, toy_trial
 
+from jointdyn.errors import InputError
 from jointdyn.inference import quadrature
 from jointdyn.inference.target import Target
 from jointdyn.model.events.entry import EntryRule
@@ -62,6 +63,14 @@ def test_the_rule_that_is_chosen_meets_the_tolerance_and_is_cheap_where_it_can_b
         assert abs(correction(toy, rule).sum() - truth) / np.sqrt(60) <= quadrature.TOLERANCE
         sizes.append(np.prod(rule.nodes))
     assert sizes[0] <= 4 < sizes[1]
+
+
+def test_an_integral_that_no_affordable_rule_can_take_is_refused(monkeypatch):
+    monkeypatch.setattr(quadrature, "_MOST_TERMS", 10)
+    toy = entering(60, 12, 0.3)
+    toy.population.values_at = lambda w: {key: x[None] for key, x in toy.p.items()}
+    with pytest.raises(InputError, match="Count time from entry"):
+        quadrature.EntrySearch(toy.population, toy.trial, toy.w[None]).cheapest()
 
 
 def test_a_rule_that_served_the_pilot_is_found_out_where_the_chains_went():

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from jointdyn.data.trial import Trial
+from jointdyn.errors import InputError
 from jointdyn.inference.target import Target
 from jointdyn.inference.whitening import Whitening
 from jointdyn.model.events.entry import MOST_GRID_AXES, ROUGH, EntryRule
@@ -146,4 +147,13 @@ class EntrySearch:
             probed = (replace(direct, probes=probes) for probes in _PROBES)
             cheaper = (rule for rule in probed if 2 * self._terms(rule) <= self._terms(direct))
             best = next((rule for rule in cheaper if self.error(rule, direct) <= most), direct)
-        return best, self.error(best, finer)
+        error = self.error(best, finer)
+        if error > _PILOT_TOLERANCE and self._terms(best) > _MOST_TERMS:
+            # Sampling would take hours, and could not converge.
+            raise InputError(
+                "event.entry: the chance of lasting until entry cannot be integrated accurately, "
+                "since the markers' courses are carried back over a long time before it. This "
+                "happens with age as the time scale and a random slope. Count time from entry, "
+                "with age as a covariate, or leave the random slope out."
+            )
+        return best, error
