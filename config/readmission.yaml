@@ -21,7 +21,7 @@ treatment:  # Chemotherapy was not randomised.
   reference: NonTreated
   times: [365, 1095]
 labels:
-  chemo: {label: chemotherapy, levels: {Treated: "yes", NonTreated: "no"}}
+  chemo: {label: chemotherapy, levels: {Treated: treated, NonTreated: untreated}}
   dukes: Dukes stage
 variants:
   event.clock: [gap, calendar]
