@@ -64,7 +64,7 @@ def read_marker(
     if why := marker.curve.not_before_zero:
         what = f"{name} is measured before time 0, {why}"
         remedy = "Count time from the start of treatment, or set `data.rules.negative_time: drop`."
-        records.refuse_rows(visits, rows & (time.numbers < 0), records.data.time, what, remedy)
+        records.refuse_rows(visits, rows & (time.numbers < 0), str(records.data.time), what, remedy)
     if marker.curve.is_read_as_log10:
         _refuse_raw_loads(records, marker, series["value"].where(rows))
     series.insert(0, "subject", visits.subject)

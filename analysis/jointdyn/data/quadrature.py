@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from jointdyn.study.association import Link
 
 Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
 
 _NODES, _NODES_A_PIECE, _NODES_BETWEEN = 12, 4, 6
 
@@ -30,7 +31,7 @@ def between_rule(resolution: float) -> tuple[Floats, Floats]:
     return x * x * (3 - 2 * x), weights * 6 * x * (1 - x)
 
 
-def pieces_of(starts: Floats, ends: Floats, cuts: Floats) -> tuple[Floats, Floats, Floats]:
+def pieces_of(starts: Floats, ends: Floats, cuts: Floats) -> tuple[Indices, Floats, Floats]:
     """Each row's span between its `cuts`: the row, start and end of every piece."""
     edges = np.sort(np.column_stack([starts, cuts, ends]).clip(starts[:, None], ends[:, None]))
     row, piece = np.nonzero(np.diff(edges) > 0)
@@ -39,7 +40,7 @@ def pieces_of(starts: Floats, ends: Floats, cuts: Floats) -> tuple[Floats, Float
 
 def integral_points(
     starts: Floats, ends: Floats, cuts: Floats, rule: tuple[Floats, Floats]
-) -> tuple[Floats, Floats, Floats]:
+) -> tuple[Indices, Floats, Floats]:
     """Nodes for each row's integral, by `rule` between its `cuts`: the row, time and weight."""
     row, start, end = pieces_of(starts, ends, cuts)
     (nodes, weights), width = rule, (end - start)[:, None]
@@ -49,7 +50,7 @@ def integral_points(
 
 def later_points(
     starts: Floats, ends: Floats, origins: Floats, cuts: Floats, resolution: float
-) -> tuple[Floats, Floats, Floats]:
+) -> tuple[Indices, Floats, Floats]:
     """The same for many short pieces, in a root of the time since an earlier origin.
 
     A piece has nodes by its share of that span, so a subject's changes add few.
