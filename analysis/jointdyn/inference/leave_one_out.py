@@ -27,7 +27,8 @@ def leave_one_out(
     parts = [*model.markers, *(["event"] if model.event else [])]
     earlier = [integrator.of_first(count) for count in range(1, len(parts))]
 
-    log_weights, pareto_k = array_stats.psislw(log_likelihood.T)
+    # ArviZ refuses a tail of equal values, as from a subject whose data say nothing.
+    log_weights, pareto_k = array_stats.psislw(log_likelihood.T + np.linspace(0, 1e-9, len(w)))
     log_weights = log_weights.T - logsumexp(log_weights, axis=1)
     # The earlier parts' noise averages out over draws, so they need few points.
     few = np.full_like(points, FEWEST_POINTS)
