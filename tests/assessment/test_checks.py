@@ -153,20 +153,20 @@ def test_a_named_parameter_is_judged_in_its_own_units(linear):
 def test_decay_rates_are_per_day_with_half_lives(hiv, rng):
     tables = hiv.model.markers["viral"].curve.tables(hiv, rng)
     first = tables["rates"].iloc[0]
-    rate = np.exp(-1.1 + 0.3 * -0.22)
+    rate = np.exp(-1.37 + 0.608 * -0.224)
     assert [first["q50"], first["half_life_q50"]] == pytest.approx(
         [rate, np.log(2) / rate], rel=0.003
     )
     curves = tables["decay"].query("phase == 1")
     by_cd4 = curves.query("against == 'cd4'")
     np.testing.assert_allclose(
-        by_cd4["q50"], np.exp(-1.1 + 0.3 * (by_cd4["at"] - 400) / 120), rtol=0.003
+        by_cd4["q50"], np.exp(-1.37 + 0.608 * (by_cd4["at"] - 400) / 120), rtol=0.003
     )
     now = curves.query("kind == 'instantaneous'")
     t = now["at"].to_numpy()
-    average = np.exp(-1.1 + 0.3 * (-0.22 + 0.0033 * t - 7e-6 * t**2))
+    average = np.exp(-1.37 + 0.608 * (-0.224 + 0.00328 * t - 6.96e-6 * t**2))
     np.testing.assert_allclose(
-        now["q50"], average * (1 + 0.3 * t * (0.0033 - 14e-6 * t)), rtol=0.003
+        now["q50"], average * (1 + 0.608 * t * (0.00328 - 13.92e-6 * t)), rtol=0.003
     )
 
 

@@ -171,7 +171,9 @@ def finding_name(study: Study, finding: Mapping[str, Any] | Any) -> str:
         return finding["parameter"]
     if finding["outcome"] == TREATMENT:
         return effect_name(study, finding["parameter"].partition("[")[0], finding["term"])
-    term = term_name(study, finding["term"]) + ", on average" * (finding.get("reading") == AVERAGED)
+    term = term_name(study, finding["term"]) + ", on average" * bool(
+        finding.get("reading") == AVERAGED
+    )
     return f"{term} \N{RIGHTWARDS ARROW} {target_name(study, finding)}"
 
 
