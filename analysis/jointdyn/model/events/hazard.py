@@ -204,7 +204,7 @@ class Hazard(Cause):
         steady_until = np.column_stack([later, rows.time]).min(axis=1)
         first = integral_points(rows.starts, steady_until, cuts, (unit, share))
         rest = later_points(steady_until, rows.time, rows.origins, np.c_[cuts, later], resolution)
-        row, time, weight = map(np.concatenate, zip(first, rest, strict=True))
+        row, time, weight = (np.r_[first[at], rest[at]] for at in range(3))
         design |= {"nodes": self.hazard_design(rows.at(row, time)), "row": row, "weight": weight}
         if self.baseline.starts_as_power:
             is_first = (np.diff(first[0], prepend=-1) > 0) & (rows.starts == rows.origin)[first[0]]
