@@ -199,8 +199,8 @@ def marks(study: Study, table: pd.DataFrame) -> list[str]:
         failed = missed.get("status", pd.Series("", missed.index)) == "failed"
         for words, rows in (("† NOT CONVERGED", missed[~failed]), ("FAILED", missed[failed])):
             if len(rows):
-                names = rows["fit" if "fit" in rows else "scenario"].unique()
-                found.append(f"{words}: {', '.join(names)}")
+                names = ", ".join(rows.get("fit", rows.get("scenario", pd.Series())).unique())
+                found.append(f"{words}: {names}" if names else words)
     return found
 
 
