@@ -148,7 +148,8 @@ def analysis(case: Case, seed: int, quick: bool, folder: Path) -> Iterator[tuple
 
     if any("arm" in formula for part in _sections(study) for formula in part.formulas.values()):
         arms = jointdyn.contrasts(fit, trial, column="arm", reference="control", times=[28, 140])
-        fault = _unless_finite(arms.table["q50"], arms.curves["mean"])
+        reached = arms.table[arms.table["quantity"] != "median_time"]  # A median may not be.
+        fault = _unless_finite(reached["q50"], arms.curves["mean"])
         yield (
             "contrasts",
             fault + "not converged" * int(fit.converged > arms.table["converged"].all()),
