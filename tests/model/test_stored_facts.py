@@ -97,5 +97,5 @@ def test_last_knots_and_the_window_are_not_one_patients_times():
 
 
 def test_a_study_file_still_simulates_the_trial_that_0_2_0_did():
-    study = Path(__file__).with_name("default_of_0.2.0.yaml")
+    study = Path(__file__).parents[1] / "default_of_0.2.0.yaml"
     assert jointdyn.check(study).digest.startswith("3f6dfbe7ff503f756a792277dc9c94dc")

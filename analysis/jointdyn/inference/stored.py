@@ -25,8 +25,6 @@ from jointdyn.study.schema import Study
 from jointdyn.study.source import SIMULATED
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
     from jointdyn.data.trial import Trial
 
 FORMAT = 2
@@ -150,7 +148,7 @@ class Fit(Shown):
         draws = np.unique(np.linspace(0, length - 1, max(count // chains, 1)).round().astype(int))
         return self.values(np.repeat(np.arange(chains), len(draws)), np.tile(draws, chains))
 
-    def plot(self, trial: "Trial", name: str | None = None) -> "Figure":
+    def plot(self, trial: "Trial", name: str | None = None) -> Any:
         """One of the report's figures, such as "survival". By default it is the findings'."""
         return notebook().plot_fit(self, trial, name)
 

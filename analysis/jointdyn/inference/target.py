@@ -181,7 +181,8 @@ class Target:
         self._graphs: dict[Any, tuple[_Graph, list[Tensor]]] = like._graphs if like else {}
         self._programs: dict[bytes, Program] = {}
         self._less_centres = numeric(self.model.less_centres)
-        self.places: Array = like.places if like else self._find_places()
+        if like:
+            self.places = like.places
         self._whitening_inputs: Any = (
             like._whitening_inputs
             if like
@@ -191,7 +192,8 @@ class Target:
             )
         )
 
-    def _find_places(self) -> Array:
+    @cached_property
+    def places(self) -> Array:
         """Each factor with each coordinate that moves it, as seen at a point near the start."""
         population, rng = self.population, np.random.default_rng(0)
         centre, steps = population.start()

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from known_fit import known_fit
@@ -27,7 +29,7 @@ def design():
 @pytest.fixture(scope="module")
 def judged(design):
     """A lognormal fit with scalings and knots of its own, against the bimodal truth."""
-    default = load_study(shipped("config/default.yaml"))
+    default = load_study(Path(__file__).parents[2] / "default_of_0.2.0.yaml")
     other = simulate_trial(override(default, {"simulation.follow_up": 120}))
     fit = known_fit(other, noise=0.1)
     table = estimates(Fitted(fit, other.trial), simulate_trial(design.source), design)

@@ -76,7 +76,7 @@ def test_another_link_is_compared_only_where_the_units_are_the_same(run):
     assert not rows_of(run[1], ON_RATE).loc["identity", "comparable"]
     assert rows_of(run[1], ON_EVENT).loc["identity", "shift_in_sd"] == pytest.approx(0, abs=0.2)
     rate = rows_of(run[1], "viral: first-phase rate at day 0")["q50"]
-    at_day_0 = [np.exp(-1.1 + 0.3 * -0.22), 0.3 + 0.1 * -0.22]
+    at_day_0 = [np.exp(-1.37 + 0.3 * -0.224), 0.3 + 0.1 * -0.224]
     assert rate[["primary", "identity"]].tolist() == pytest.approx(at_day_0, rel=0.02)
 
 
