@@ -114,7 +114,7 @@ def covariate_names(study: "Study") -> list[str]:
 
 def centre_names(study: "Study") -> list[str]:
     """The columns of terms like (1 | centre)."""
-    sections = [*study.markers, *([study.event] if study.event else [])]
+    sections: list[Any] = [*study.markers, *([study.event] if study.event else [])]
     formulas = (formula for section in sections for formula in section.formulas.values())
     return sorted({name for formula in formulas for name in read_formula(formula).groups})
 
