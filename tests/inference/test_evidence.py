@@ -38,3 +38,11 @@ def test_the_bridge_finds_a_closed_form_evidence_and_repeats_within_its_stated_e
     estimates, errors = np.transpose(results)
     assert estimates.mean() == pytest.approx(exact.logpdf(Y), abs=4 * stats.sem(estimates))
     assert estimates.std() == pytest.approx(errors.mean(), rel=0.3)
+
+
+def test_chains_that_never_moved_give_an_estimate_and_no_crash():
+    rng = np.random.default_rng(0)
+    w = np.repeat(posterior_draws(rng, 4), 20, axis=0)
+    chains = w.reshape(4, -1, 4)
+    estimate, _ = log_evidence(log_density, chains, log_density(w).reshape(4, -1), chains, rng)
+    assert np.isfinite(estimate)

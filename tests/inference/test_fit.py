@@ -228,3 +228,10 @@ def test_a_coarse_quadrature_is_refined_until_it_no_longer_matters(toy, monkeypa
     fit = fit_model(toy_study(CURRENT, sampler=QUICK), toy.trial, compare=False)
     assert fit.model.facts["resolution"] > 1
     assert fit.diagnostics["quadrature_error"] <= 0.02
+
+
+def test_the_approximation_reaches_a_posterior_that_is_far_from_the_start():
+    toy = Toy(toy_study(CURRENT, priors={"parameters": {"y.sigma": "lognormal(3, 0.01)"}}))
+    whitening = pilot.approximate(Target(toy.population, toy.trial), np.random.default_rng(0))
+    sigma = toy.population.values_at(whitening.centre[None])["y.sigma"]
+    assert np.log(sigma) == pytest.approx(3, abs=0.05)

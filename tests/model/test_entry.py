@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import integrate, special, stats
@@ -6,7 +8,7 @@ from toy_model import CURRENT, FAILURE, HAZARD, Toy, toy_study, toy_trial
 from jointdyn.errors import InputError
 from jointdyn.inference import quadrature
 from jointdyn.inference.target import Target
-from jointdyn.model.events.entry import EntryRule
+from jointdyn.model.events.entry import ROUGH, EntryRule
 from jointdyn.model.population import one_draw
 from jointdyn.model.regression import Rows
 
@@ -83,6 +85,23 @@ def test_a_rule_that_served_the_pilot_is_found_out_where_the_chains_went():
 
     assert holds(entering(20, 0.1, 1.3))
     assert not holds(entering(20, 4, 0.3))
+
+
+def test_a_pilot_that_climbs_the_error_of_few_anchors_is_given_more_until_it_cannot():
+    toy = entering(100, 0.01, 1.3)
+    target = Target(toy.population, toy.trial)
+    assert len(target.places)  # found before the values are held
+    toy.population.values_at = lambda w: {key: x[None] for key, x in toy.p.items()}
+    assert quadrature.for_pilot(target, toy.w[None]) is None
+    toy.p["event.Intercept"] += 9
+    exact = correction(toy, replace(ROUGH, anchors=100)).sum()
+    assert abs(correction(toy, ROUGH).sum() - exact) > 100
+    while finer := quadrature.for_pilot(target, toy.w[None]):
+        target = finer
+    every = replace(target.entry_rule, anchors=100)
+    assert correction(toy, target.entry_rule).sum() == pytest.approx(
+        correction(toy, every).sum(), abs=10
+    )
 
 
 @pytest.mark.parametrize("rule", [EntryRule(nodes=(40,)), EntryRule(scattered=4096)])

@@ -202,7 +202,10 @@ def _bridge(
     rng: np.random.Generator,
 ) -> tuple[float, float]:
     centre, scale = other_draws.mean(axis=0), other_draws.std(axis=0)
-    shape = np.atleast_2d(np.corrcoef(other_draws.T)) * (_PROPOSAL_DF - 1) / _PROPOSAL_DF
+    correlations = np.atleast_2d(np.corrcoef(other_draws.T))
+    if np.linalg.cond(correlations) > 1e9:  # There are fewer distinct draws than parameters.
+        correlations = (correlations + np.eye(len(centre))) / 2
+    shape = correlations * (_PROPOSAL_DF - 1) / _PROPOSAL_DF
     proposal = stats.multivariate_t(shape=shape, df=_PROPOSAL_DF)
 
     def log_proposal(w: Array) -> Array:

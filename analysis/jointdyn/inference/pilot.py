@@ -11,8 +11,11 @@ from jointdyn.inference.whitening import Whitening
 from jointdyn.model.tensors import Array
 
 _STEP = 1e-5
+_FAR = 3.0  # posterior SDs
 # The spread of z in each round. Starting narrow keeps the first curvatures near the start.
 _SPREADS = (0.3, 0.5, 0.7, 1.0, 1.0, 1.0)
+# Further rounds, of ever longer strides, where a stated prior puts the posterior far away.
+_MORE_ROUNDS, _GROWTH = 12, 1.5
 
 
 def approximate(target: Target, rng: np.random.Generator) -> Whitening:
@@ -20,12 +23,15 @@ def approximate(target: Target, rng: np.random.Generator) -> Whitening:
     centre, steps = target.population.start()
     whitening = target.non_centred(centre, np.diag(steps))
     pairs = 2 if target.shape[1] < 200 else 1
-    for spread in _SPREADS:
+    for done, spread in enumerate(_SPREADS + _SPREADS[-1:] * _MORE_ROUNDS, start=1):
         half = spread * rng.standard_normal((pairs, *target.shape))
         z = np.concatenate([half, -half])
         w = np.tile(whitening.centre, (len(z), 1))
         whitening = linearise(target, whitening, w, target.effects(whitening, w, z))
-        whitening = _climb(target, whitening, z / spread)
+        stride = _GROWTH ** max(done - len(_SPREADS), 0)
+        whitening, is_far = _climb(target, whitening, z / spread, stride)
+        if done >= len(_SPREADS) and not is_far:
+            break
     return whitening
 
 
@@ -114,8 +120,11 @@ def _positive_part(curvature: Array, scale: Array) -> Array:
     return np.moveaxis((vectors * values.clip(0)[:, None]) @ vectors.mT / scales, 0, -1)
 
 
-def _climb(target: Target, whitening: Whitening, z: Array) -> Whitening:
-    """Move the centre uphill with z held, and take new axes from the curvature there."""
+def _climb(target: Target, whitening: Whitening, z: Array, stride: float) -> tuple[Whitening, bool]:
+    """Move the centre uphill with z held, and take new axes from the curvature there.
+
+    Also says whether the top is still far off.
+    """
     density, size = target.whitened(whitening), target.population.size
     free = ~target.population.is_exchangeable
 
@@ -126,7 +135,7 @@ def _climb(target: Target, whitening: Whitening, z: Array) -> Whitening:
         return -np.mean(values), -np.mean(gradients, axis=0) * free
 
     # The whitening holds only nearby. Distances in its axes grow as the root of the trial's size.
-    reach = 2 + np.sqrt(target.shape[1]) / 2
+    reach = stride * (2 + np.sqrt(target.shape[1]) / 2)
     options = {"maxiter": 30, "gtol": 0.05}
     x = optimize.minimize(
         loss, np.zeros(size), jac=True, bounds=[(-reach, reach)] * size, options=options
@@ -137,7 +146,9 @@ def _climb(target: Target, whitening: Whitening, z: Array) -> Whitening:
     # No axis grows more than twofold in a round, whatever the curvature's sign.
     root = np.eye(size)
     root[np.ix_(free, free)] = vectors / np.sqrt(np.abs(values).clip(0.25)) @ vectors.T
-    return replace(whitening, centre=whitening.coordinates(x), axes=whitening.axes @ root)
+    # A long stride leaves the subjects' approximations behind, so another round must follow it.
+    is_far = bool(((abs(x) >= reach / stride) & ((abs(here @ root) > _FAR) | (stride > 1))).any())
+    return replace(whitening, centre=whitening.coordinates(x), axes=whitening.axes @ root), is_far
 
 
 def refine(

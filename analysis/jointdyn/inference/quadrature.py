@@ -9,14 +9,18 @@ import numpy as np
 from jointdyn.data.trial import Trial
 from jointdyn.errors import InputError
 from jointdyn.inference.target import Target
-from jointdyn.inference.whitening import Whitening
 from jointdyn.model.events.entry import MOST_GRID_AXES, ROUGH, EntryRule
 from jointdyn.model.population import Population, one_draw
 from jointdyn.model.tensors import Array, as_arrays, leaves
 
 TOLERANCE = 0.02
 # A pilot need only find the posterior, but it would climb any larger error of its rule.
-_PILOT_TOLERANCE, _FINER_PILOT = 1.0, EntryRule(16, 1, scattered=256)
+_PILOT_TOLERANCE = 1.0
+_PILOT_SIZES: dict[str, tuple[Any, ...]] = {
+    "anchors": (48, 192, 768),
+    "resolution": (1,),  # as in the subjects' own likelihoods, whose errors then offset these
+    "scattered": (256,),
+}
 # At draws that the rule was not chosen on. No mean can move by more than so many of its SDs.
 _LATER_TOLERANCE = 0.05
 _MAX_RESOLUTION, _SUBJECTS_AT_ONCE = 8, 2000
@@ -27,7 +31,7 @@ _RESOLUTIONS = (0.25, 0.5, 1, 2, 4)
 _NODES = (1, 2, 3, 5, 7, 10, 14, 20, 28, 40, 56, 80, 112, 160)
 _PROBES = (2, 3, 5)  # A higher degree would swing wide away from the draws that it is tried at.
 _SHARES = (0.3, 0.15)
-_DRAWS, _PILOT_DRAWS = 24, 8
+_DRAWS = 24
 # Effects' nodes times hazards' nodes, in the dearest rule that is refined further.
 _MOST_TERMS = 300_000
 
@@ -60,15 +64,17 @@ def _log_densities(target: Target, w: Array, effects: Array) -> Array:
     return total
 
 
-def for_pilot(target: Target, whitening: Whitening, rng: np.random.Generator) -> Target | None:
-    """A finer target, if the rough rule for delayed entry may have misled this approximation."""
+def for_pilot(target: Target, w: Array) -> Target | None:
+    """A finer target, if the rule for delayed entry may have misled a pilot to these points."""
     if "entry" not in target.data:
         return None
-    w = whitening.coordinates(rng.standard_normal((_PILOT_DRAWS, target.population.size)))
-    search = EntrySearch(target.population, target.trial, w)
-    if search.error(ROUGH, _FINER_PILOT) <= _PILOT_TOLERANCE:
-        return None
-    return target.on(target.trial, target.resolution, _FINER_PILOT)
+    search, rule = EntrySearch(target.population, target.trial, _few(w)), target.entry_rule
+    finer = {}
+    for part, sizes in _PILOT_SIZES.items():
+        larger = [{part: size} for size in sizes if size > getattr(rule, part) > 0]
+        if larger and search.error(rule, replace(rule, **larger[0])) > _PILOT_TOLERANCE:
+            finer |= larger[0]
+    return target.on(target.trial, target.resolution, replace(rule, **finer)) if finer else None
 
 
 def still_holds(target: Target, w: Array) -> bool:

@@ -99,6 +99,17 @@ class Run:
             lambda share: self.say(f"{name}: {share:.0%}"),
         )
 
+    def _pilot(self) -> Draws:
+        """It begins again whenever it has climbed the error of the rule for delayed entry."""
+        rng = generator(self.seed, "approximation")
+        while True:
+            whitening = pilot.approximate(self.target, rng)
+            if not (finer := quadrature.for_pilot(self.target, whitening.centre[None])):
+                draws = self.chains("pilot", whitening, _PILOT, _PILOT_CHAINS, 1.0)
+                if not (finer := quadrature.for_pilot(self.target, np.vstack([*draws.w]))):
+                    return draws
+            self.target = finer
+
     def _refine(self, draws: Draws) -> Whitening:
         density = self.target.whitened(draws.whitening)
         x, z = draws.kept()
@@ -114,11 +125,7 @@ class Run:
         """`keep` is about how many draws of the subjects' effects to keep."""
         sampler = self.sampler
         self.say("pilot fit")
-        rng = generator(self.seed, "approximation")
-        whitening = pilot.approximate(self.target, rng)
-        if finer := quadrature.for_pilot(self.target, whitening, rng):
-            self.target, whitening = finer, pilot.approximate(finer, rng)
-        whitening = self._refine(self.chains("pilot", whitening, _PILOT, _PILOT_CHAINS, 1.0))
+        whitening = self._refine(self._pilot())
 
         thin = _even_thinning(sampler.draws, keep / sampler.chains)
         settings = Settings(sampler.warmup, sampler.draws, sampler.target_accept, thin)
