@@ -34,9 +34,8 @@ findings:
   published: {paper: huang_hu_dagne_2014, cd4: cd4, viral: viral}
 scenarios:
   approach: [naive, two_step, separate]
-  # A posterior that is hard to sample has a budget, which ends its fit within minutes.
-  half_limit: {viral.beyond_limit: half_limit, sampler: &budget {max_draws: 8000, restarts: 2}}
-  as_recorded: {viral.beyond_limit: as_recorded, sampler: *budget}
+  half_limit: {viral.beyond_limit: half_limit}
+  as_recorded: {viral.beyond_limit: as_recorded}
   below_first_ratio: {event.decrease_from: first}
   confirmed_decrease: {event.decrease_from: confirmed}
   thinned_visits: {event.decrease_every: 2}
@@ -45,7 +44,6 @@ scenarios:
   identity_link:
     viral.rate_link: identity
     event.association: [viral.rate1, viral.rate2, cd4.time]
-    sampler: *budget
   viral.tails: [visit]
   viral.knots: [2, 4]
   event.components: [8, 30]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache
+from html import unescape
 from pathlib import Path
 from typing import Any
 
@@ -134,7 +135,7 @@ def grid(cells: Mapping[str, Iterable[Any]]) -> dict[str, Any]:
     return {
         "titles": list(columns),
         "numeric": [
-            all(cell in ("", BLANK) or _NUMERIC.fullmatch(str(cell)) for cell in column)
+            all(cell in ("", BLANK) or _NUMERIC.fullmatch(unescape(str(cell))) for cell in column)
             for column in columns.values()
         ],
         "rows": body,
