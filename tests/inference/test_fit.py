@@ -1,5 +1,7 @@
 """Everything here shares one model structure, so that it is compiled once."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytensor
 import pytest
@@ -235,3 +237,15 @@ def test_the_approximation_reaches_a_posterior_that_is_far_from_the_start():
     whitening = pilot.approximate(Target(toy.population, toy.trial), np.random.default_rng(0))
     sigma = toy.population.values_at(whitening.centre[None])["y.sigma"]
     assert np.log(sigma) == pytest.approx(3, abs=0.05)
+
+
+def test_subjects_approximations_that_overshoot_are_drawn_back(target, whitening, monkeypatch):
+    linearise, calls = pilot.linearise, []
+
+    def overshooting_once(*arguments):
+        calls.append(found := linearise(*arguments))
+        return replace(found, offset=found.offset + 1e6) if len(calls) == 2 else found
+
+    monkeypatch.setattr(pilot, "linearise", overshooting_once)
+    again = pilot.approximate(target, np.random.default_rng(0))
+    assert abs(np.linalg.solve(whitening.axes, again.centre - whitening.centre)).max() < 3

@@ -16,6 +16,7 @@ _FAR = 3.0  # posterior SDs
 _SPREADS = (0.3, 0.5, 0.7, 1.0, 1.0, 1.0)
 # Further rounds, of ever longer strides, where a stated prior puts the posterior far away.
 _MORE_ROUNDS, _GROWTH = 12, 1.5
+_FALL, _HALVINGS = 3, 8  # A fall is in log density for each subject's effect.
 
 
 def approximate(target: Target, rng: np.random.Generator) -> Whitening:
@@ -27,12 +28,30 @@ def approximate(target: Target, rng: np.random.Generator) -> Whitening:
         half = spread * rng.standard_normal((pairs, *target.shape))
         z = np.concatenate([half, -half])
         w = np.tile(whitening.centre, (len(z), 1))
-        whitening = linearise(target, whitening, w, target.effects(whitening, w, z))
+        proposed = linearise(target, whitening, w, target.effects(whitening, w, z))
+        whitening = _damped(target, whitening, proposed, z / spread)
         stride = _GROWTH ** max(done - len(_SPREADS), 0)
         whitening, is_far = _climb(target, whitening, z / spread, stride)
         if done >= len(_SPREADS) and not is_far:
             break
     return whitening
+
+
+def _damped(target: Target, old: Whitening, new: Whitening, z: Array) -> Whitening:
+    """Linearising is a Newton step for each subject. It is halved while it lands far downhill."""
+
+    def height(whitening: Whitening) -> float:
+        density = target.whitened(whitening)
+        return float(np.mean([density(np.zeros(density.size), one)[0] for one in z]))
+
+    lowest = height(old) - _FALL * z[0].size
+    for _ in range(_HALVINGS):
+        if height(new) >= lowest:
+            return new
+        pairs = zip(old.subject_arrays(), new.subject_arrays(), strict=True)
+        curvature, offset, slopes = ((a + b) / 2 for a, b in pairs)
+        new = replace(new, curvature=curvature, offset=offset, slopes=slopes)
+    return old
 
 
 def linearise(
