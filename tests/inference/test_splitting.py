@@ -75,9 +75,10 @@ def test_summing_out_z_leaves_the_populations_density_as_it_was(case):
 
     def summed(density, at, width):
         base = density(at, np.zeros((1, 4)))[0]
-        each = [[density(at, x * unit[None])[0] - base for x in width * GRID] for unit in np.eye(4)]
+        grid = width * np.linspace(-6, 6, 4801)
+        each = [[density(at, x * unit[None])[0] - base for x in grid] for unit in np.eye(4)]
         return base + special.logsumexp(each, axis=1, b=width).sum()
 
     x = 0.3 * case.rng.standard_normal(len(case.w))
     expected = summed(natural, case.whitening.coordinates(x), 1)
-    assert summed(whitened, x, 10) == pytest.approx(expected, abs=1e-3)
+    assert summed(whitened, x, 20) == pytest.approx(expected, abs=1e-3)

@@ -69,7 +69,7 @@ def for_pilot(target: Target, w: Array) -> Target | None:
     if "entry" not in target.data:
         return None
     search, rule = EntrySearch(target.population, target.trial, _few(w)), target.entry_rule
-    finer = {}
+    finer: dict[str, Any] = {}
     for part, sizes in _PILOT_SIZES.items():
         larger = [{part: size} for size in sizes if size > getattr(rule, part) > 0]
         if larger and search.error(rule, replace(rule, **larger[0])) > _PILOT_TOLERANCE:
