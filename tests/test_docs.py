@@ -26,6 +26,23 @@ def test_every_key_is_in_the_reference():
     assert {key for key in keys if f"`{key}`" not in text} == set()
 
 
+def test_every_link_and_anchor_exists():
+    def prose(path):
+        return re.sub(r"(?ms)^```.*?^```", "", path.read_text(encoding="utf-8"))
+
+    def anchors(path):
+        headings = re.findall(r"(?m)^#+ (.*)", prose(path).lower())
+        return {re.sub(r"[^\w -]", "", text).replace(" ", "-") for text in headings}
+
+    root, broken = Path(__file__).parents[1], []
+    for path in [root / "README.md", *root.glob("docs/*.md")]:
+        for file, anchor in re.findall(r"\]\((?!http)([^)#\s]*)#?([^)\s]*)\)", prose(path)):
+            target = path.parent / (file or path.name)
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{path.name}: {file}#{anchor}")
+    assert broken == []
+
+
 def test_the_tutorial_up_to_the_plan_of_its_run(tmp_path, monkeypatch, capfd):
     """validation/test_tutorial.py follows it to the report."""
     monkeypatch.chdir(tmp_path)
