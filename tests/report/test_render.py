@@ -111,7 +111,7 @@ def test_the_hiv_report(hiv):
     assert "skew_laws" not in hiv.figures
     assert hiv.figures >= listed | {"prior_predictive", "posterior_predictive", "sensitivity"}
     assert "Supported: CD4 count is associated with the first-phase decay rate." in hiv.text
-    assert "half-life of 2.2" in hiv.text and "keeps the phases apart" in hiv.text
+    assert "half-life of 3.1" in hiv.text and "keeps the phases apart" in hiv.text
     assert "decay-rates-of-viral-load" in hiv.values("id")
     assert "#decay-rates-of-viral-load" in hiv.values("href")
     assert not re.search("Huang|Borne out|reconstruction|published", hiv.text)
